@@ -1,0 +1,3 @@
+from cubectl.cli.main import console
+
+console()

@@ -1,0 +1,118 @@
+"""The root command. A group is imported only when it is used, which keeps start-up short."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from cubectl import __version__
+from cubectl.cli.options import add_settings_options, new_app
+from cubectl.cli.output import echo, print_error
+from cubectl.errors import CubectlError, from_os_error
+
+# Each is the module cubectl.cli.NAME, which has an `app` and `json_outputs()`.
+COMMANDS = {
+    "run": "Run a CubeCL program and show which kernels took the time.",
+    "check": "Run every gate that cubectl.yaml declares.",
+    "report": "Write one HTML page: from a slow kernel to its Rust lines.",
+    "doctor": "Find out why there are no timings, lines or sources.",
+    "config": "Create, check and export the settings.",
+    "profile": "Summarize, compare and export CubeCL's logs.",
+    "spirv": "Inspect, lint, emit and strip SPIR-V debug info.",
+    "source": "Find and cache kernel sources.",
+    "manifest": "Read, write and check rustc's offload manifests.",
+    "llc": "Keep threads under one last-level cache.",
+}
+
+_BROKEN_PIPE_STATUS = (
+    141  # What a shell reports for SIGPIPE; typer's 1 would read as a failed gate.
+)
+
+
+class _LazyGroup(TyperGroup):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        for name, summary in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=summary, short_help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            command = typer.main.get_command(import_module(f"cubectl.cli.{args[0]}").app)
+            for leaf in command.commands.values() if isinstance(command, TyperGroup) else [command]:
+                add_settings_options(leaf)
+            self.add_command(command, args[0])
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_stdout()
+            raise typer.Exit(_BROKEN_PIPE_STATUS) from None
+        except (CubectlError, OSError) as caught:
+            error = from_os_error(caught) if isinstance(caught, OSError) else caught
+            print_error(error)
+            raise typer.Exit(error.exit_status) from None
+
+
+def _discard_stdout() -> None:
+    """Python flushes stdout again at exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        echo(f"cubectl {__version__}")
+        raise typer.Exit
+
+
+app = new_app(cls=_LazyGroup, add_completion=True)
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Profile, inspect and gate CubeCL kernels.
+
+    \b
+    Examples:
+      cubectl run -- cargo run --release    record a program and rank its kernels
+      cubectl profile diff BASE NEW         did anything get slower?
+      cubectl config init                   make it repeatable with a cubectl.yaml
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    command = typer.main.get_command(app)
+    add_settings_options(command)
+    try:
+        command.main(arguments, prog_name="cubectl")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def console() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    status = main()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_stdout()  # Already reported by the command.
+    sys.exit(status)

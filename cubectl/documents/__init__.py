@@ -1,0 +1,13 @@
+"""YAML and JSON documents that people write and check in. Not a public API."""
+
+from cubectl.documents.reader import Document, parse_document, read_document
+from cubectl.documents.validation import invalid_document, suggestion, validate
+
+__all__ = [
+    "Document",
+    "invalid_document",
+    "parse_document",
+    "read_document",
+    "suggestion",
+    "validate",
+]

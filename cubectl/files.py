@@ -1,0 +1,82 @@
+"""Input with limits, and atomic output. The path `-` is stdin or stdout."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from cubectl.errors import InputError
+
+MIB = 1 << 20
+STANDARD_STREAM = Path("-")
+
+
+def input_name(path: Path) -> str:
+    """How messages name an input."""
+    return "<stdin>" if path == STANDARD_STREAM else str(path)
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[BinaryIO]:
+    if path == STANDARD_STREAM:
+        yield sys.stdin.buffer
+    else:
+        with path.open("rb") as stream:
+            yield stream
+
+
+def read_bytes(path: Path, *, limit: int, kind: str) -> bytes:
+    """Read a whole file or pipe, refusing more than `limit` bytes. `kind` is e.g. "a manifest"."""
+    if not (path.is_file() and path.stat().st_size > limit):
+        with open_input(path) as stream:
+            data = stream.read(limit + 1)
+        if len(data) <= limit:
+            return data
+    raise InputError(
+        f"larger than {limit / MIB:g} MiB, the limit for {kind}",
+        path=input_name(path),
+        fix="check that this is the right file",
+    )
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, creating its folder."""
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    if path.exists() and not path.is_file():
+        # Renaming over /dev/null or a pipe would destroy it.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".cubectl-{os.urandom(8).hex()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except BaseException as error:
+        with suppress(OSError):
+            temporary.unlink()
+        if isinstance(error, OSError) and error.filename in (None, str(temporary)):
+            error.filename = str(path)
+        raise
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with open_output(path) as stream:
+        stream.write(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="surrogateescape"))

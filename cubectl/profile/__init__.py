@@ -1,0 +1,1 @@
+"""CubeCL logs."""

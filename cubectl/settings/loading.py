@@ -1,0 +1,186 @@
+"""Merges flags, variables and files into one `Settings`, remembering where each value came from."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+from pydantic import BaseModel, ValidationError
+from pydantic_settings import EnvSettingsSource
+
+from cubectl.documents import invalid_document, read_document, suggestion
+from cubectl.documents.reader import Location
+from cubectl.errors import InputError
+from cubectl.files import MIB
+from cubectl.settings.model import ENV_PREFIX, Settings
+
+FILE_NAME = "cubectl.yaml"
+CONFIG_VARIABLE = "CUBECTL_CONFIG"
+CUBECL_VARIABLES = {
+    "source.root": "CUBECL_SOURCE_ROOT",
+    "source.cache": "CUBECL_SOURCE_CACHE",
+    "debug.log": "CUBECL_DEBUG_LOG",
+    "debug.option": "CUBECL_DEBUG_OPTION",
+}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """Settings, and the origin of each dotted key: `flag`, a variable, `file:line` or `default`."""
+
+    settings: Settings
+    origins: Mapping[str, str]
+    files: tuple[Path, ...]
+    project_folder: Path
+    """Where the project's file is, or the working directory when there is none."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Layer:
+    values: Any
+    locate: Callable[[Location], tuple[str, int | None]]
+    folder: Path | None = None
+
+
+def load(
+    flags: Mapping[str, object] | None = None,
+    *,
+    config_file: Path | None = None,
+    use_files: bool = True,
+) -> Configuration:
+    """Highest first: `flags` by dotted key, variables, the project's file, the user's file."""
+    project_file = _project_file(config_file) if use_files else None
+    user_file = user_config_path("cubectl") / FILE_NAME
+    files = [user_file] if use_files and user_file.is_file() else []
+    files += [project_file] if project_file else []
+    cubecl_values = {key: os.environ.get(name) or None for key, name in CUBECL_VARIABLES.items()}
+    layers = [
+        *map(_file_layer, files),
+        _Layer(_nested(cubecl_values), lambda at: (CUBECL_VARIABLES[_key(at)], None)),
+        _Layer(_own_variables(), lambda at: (variable_name(_key(at)), None)),
+        _Layer(_nested(flags or {}), lambda at: ("flag", None)),
+    ]
+
+    project_folder = (project_file and _folder_of(project_file)) or Path.cwd()
+    settings = Settings.from_values({"run": {"folder": "runs"}}, project_folder)
+    origins = dict.fromkeys(flattened(settings), "default")
+    for layer in layers:
+        validated = _validated(layer)
+        settings = _merged(settings, validated)
+        for key in flattened(validated, only_set=True):
+            name, line = layer.locate(tuple(key.split(".")))
+            origins[key] = name if line is None else f"{name}:{line}"
+    warnings = tuple(_unknown_variables(origins))
+    return Configuration(settings, origins, tuple(files), project_folder, warnings)
+
+
+def flattened(model: BaseModel, *, only_set: bool = False) -> dict[str, Any]:
+    """The value of each dotted key."""
+    values: dict[str, Any] = {}
+    for name, value in model:
+        if isinstance(value, BaseModel):
+            inner = flattened(value, only_set=only_set)
+            values |= {f"{name}.{key}": item for key, item in inner.items()}
+        elif name in model.model_fields_set or not only_set:
+            values[name] = value
+    return values
+
+
+def variable_name(key: str) -> str:
+    return ENV_PREFIX + key.upper().replace(".", "__")
+
+
+def nearest(*names: str, start: Path | None = None) -> Path | None:
+    """The first file with one of `names` going up from `start` (the working directory)."""
+    start = start or Path.cwd()
+    candidates = (folder / name for folder in (start, *start.parents) for name in names)
+    return next(filter(os.path.isfile, candidates), None)
+
+
+def _project_file(named: Path | None) -> Path | None:
+    if named is None and os.environ.get(CONFIG_VARIABLE):
+        named = Path(os.environ[CONFIG_VARIABLE])
+    return named or nearest(FILE_NAME)
+
+
+def _folder_of(path: Path) -> Path | None:
+    # Paths in a piped config have no file to be relative to.
+    return path.parent.resolve() if path.is_file() else None
+
+
+def _file_layer(path: Path) -> _Layer:
+    document = read_document(path, kind="a config file", limit=MIB, fold_keys=True)
+    values = {} if document.data is None else document.data
+    if isinstance(values, dict):
+        # A section whose keys are all commented out is null.
+        known = Settings.model_fields
+        values = {key: item for key, item in values.items() if item is not None or key not in known}
+    return _Layer(values, lambda at: (document.name, document.line_of(at)), _folder_of(path))
+
+
+def _own_variables() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for section, found in EnvSettingsSource(Settings)().items():
+        if isinstance(found, dict):
+            values |= {f"{section}.{key}": item for key, item in found.items()}
+        else:
+            values[section] = found
+    known = flattened(Settings.from_values({}))
+    return _nested(
+        {key: _decoded(key, text, known[key]) for key, text in values.items() if key in known}
+    )
+
+
+def _decoded(key: str, text: Any, default: Any) -> Any:
+    """A variable gives a list as JSON; any other text is one item."""
+    if not (isinstance(default, tuple) and isinstance(text, str) and text.startswith("[")):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        fix = 'write a list as JSON: ["first", "second"]'
+        raise InputError(f"not a JSON list: {error}", path=variable_name(key), fix=fix) from None
+
+
+def _unknown_variables(keys: Mapping[str, str]) -> Iterator[str]:
+    known = [CONFIG_VARIABLE, *map(variable_name, keys)]
+    for name in sorted(os.environ):
+        if name.upper().startswith(ENV_PREFIX) and name.upper() not in known and os.environ[name]:
+            suffixes = [known_name.removeprefix(ENV_PREFIX) for known_name in known]
+            hint = suggestion(name.upper().removeprefix(ENV_PREFIX), suffixes) or ""
+            hint = hint.replace("did you mean ", f"; did you mean {ENV_PREFIX}")
+            yield f"{name} is not a setting and is ignored{hint}"
+
+
+def _key(location: Location) -> str:
+    return ".".join(map(str, location[:2]))
+
+
+def _nested(values: Mapping[str, object]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        if value is not None:
+            section, _, name = key.rpartition(".")
+            (nested.setdefault(section, {}) if section else nested)[name] = value
+    return nested
+
+
+def _validated(layer: _Layer) -> Settings:
+    try:
+        return Settings.from_values(layer.values, layer.folder)
+    except ValidationError as error:
+        raise invalid_document(error, Settings, layer.locate) from None
+
+
+def _merged(low: Any, high: BaseModel) -> Any:
+    """Sections merge key by key; a list replaces the one below it."""
+    updates = {
+        name: _merged(getattr(low, name), value) if isinstance(value, BaseModel) else value
+        for name, value in high
+        if name in high.model_fields_set
+    }
+    return low.model_copy(update=updates)

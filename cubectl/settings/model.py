@@ -1,0 +1,63 @@
+"""The whole of cubectl.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from cubectl.settings.fields import Scalar
+from cubectl.settings.sections.debug import DebugSettings
+from cubectl.settings.sections.llc import LlcSettings
+from cubectl.settings.sections.manifest import ManifestSettings
+from cubectl.settings.sections.profile import ProfileSettings
+from cubectl.settings.sections.run import RunSettings
+from cubectl.settings.sections.source import SourceSettings
+from cubectl.settings.sections.spirv import SpirvSettings
+
+ENV_PREFIX = "CUBECTL_"
+
+
+def _known_version(value: Any) -> int:
+    if str(value) != "1":
+        raise ValueError("this cubectl reads version 1 (upgrade it to read later ones)")
+    return 1
+
+
+class Settings(BaseSettings):
+    """The settings of cubectl."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX,
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        enable_decoding=False,
+        extra="forbid",
+        frozen=True,
+        title="cubectl.yaml",
+        use_attribute_docstrings=True,
+        validate_default=False,
+    )
+
+    version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
+    """The version of this format."""
+
+    cubecl: Scalar = "auto"
+    """The CubeCL release, such as `0.10`. `auto` reads it from the nearest Cargo.lock."""
+
+    run: RunSettings = Field(default_factory=RunSettings.model_construct)
+    debug: DebugSettings = Field(default_factory=DebugSettings.model_construct)
+    source: SourceSettings = Field(default_factory=SourceSettings.model_construct)
+    profile: ProfileSettings = Field(default_factory=ProfileSettings.model_construct)
+    spirv: SpirvSettings = Field(default_factory=SpirvSettings.model_construct)
+    manifest: ManifestSettings = Field(default_factory=ManifestSettings.model_construct)
+    llc: LlcSettings = Field(default_factory=LlcSettings.model_construct)
+
+    @classmethod
+    def from_values(cls, values: Any, folder: Path | None = None) -> Self:
+        """Validate `values` alone, without the environment. Paths resolve from `folder`."""
+        settings = cls.__new__(cls)
+        cls.__pydantic_validator__.validate_python(
+            values, self_instance=settings, context={"folder": folder}
+        )
+        return settings

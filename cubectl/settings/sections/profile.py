@@ -1,0 +1,5 @@
+from cubectl.settings.fields import ConfigPath, Section
+
+
+class ProfileSettings(Section):
+    log: ConfigPath | None = None

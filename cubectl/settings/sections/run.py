@@ -1,0 +1,37 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from cubectl.settings.fields import ConfigPath, Scalar, Section
+
+_Words = BeforeValidator(
+    lambda value: shlex.split(value) if isinstance(value, str) else value,
+    json_schema_input_type=list[Scalar] | str,
+)
+
+
+class RunSettings(Section):
+    """What `cubectl run` records."""
+
+    command: Annotated[tuple[str, ...], _Words] = ()
+    """The program and its arguments. One string is split into words; no shell runs it."""
+
+    output: ConfigPath | None = None
+    """The folder of the run. By default, a new one in `run.folder`."""
+
+    folder: ConfigPath = Path("runs")
+    """Where runs are kept. Its `latest` is the newest."""
+
+    repeat: int = Field(default=1, ge=1)
+    """How many times the program is run and measured."""
+
+    warmup_runs: int = Field(default=0, ge=0)
+    """Unmeasured runs before those, to build the program and fill the autotune cache."""
+
+    profile: bool = True
+    """Time each launch. When false, only wall time is recorded."""
+
+    spirv: bool = False
+    """Collect SPIR-V dumps with source lines."""

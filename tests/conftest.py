@@ -1,0 +1,86 @@
+import io
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import hypothesis
+import jsonschema
+import pytest
+
+from cubectl.cli.main import main
+from tests.support import ROOT, SHARED, find_oracle, missing
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        """The parsed output, checked against its file in schemas/."""
+        assert self.stdout, self.stderr
+        value = json.loads(self.stdout)
+        command = value["schema"].removeprefix("cubectl.").removesuffix("/1")
+        schema = json.loads((ROOT / "schemas" / f"{command}.output.json").read_text())
+        jsonschema.validate(value, schema)
+        return value
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, tmp_path_factory, monkeypatch):
+    """Each test starts in an empty folder, with none of the developer's settings."""
+    for name in list(os.environ):
+        if name.startswith(("CUBECL_", "CUBECTL_")):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("xdg")
+    for kind in ("CONFIG", "CACHE", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cubectl(capfdbinary, monkeypatch):
+    """Run a command in this process: `cubectl("config", "show", "--json").json`."""
+
+    def run(*arguments, stdin=b""):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
+        capfdbinary.readouterr()
+        status = main([str(argument) for argument in arguments])
+        streams = capfdbinary.readouterr()
+        return Result(status, *(stream.decode(errors="surrogateescape") for stream in streams))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    """Run an independent program and return its stdout: `oracle("spirv-val", path)`."""
+
+    def run(name, *arguments, **options):
+        command = [find_oracle(name), *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Third-party logs, modules and topologies, which are kept beside the checkout."""
+    data = SHARED / "data"
+    return data if data.is_dir() else missing("../shared/data")
