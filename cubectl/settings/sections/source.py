@@ -1,4 +1,6 @@
-from cubectl.settings.fields import ConfigPath, Section
+from typing import Annotated, Literal
+
+from cubectl.settings.fields import AnyCase, Bytes, ConfigPath, Nanoseconds, OneOrMore, Section
 
 
 class SourceSettings(Section):
@@ -9,3 +11,24 @@ class SourceSettings(Section):
 
     cache: ConfigPath | None = None
     """The folder that receives embedded sources when no root has them."""
+
+    files: Annotated[tuple[str, ...], OneOrMore] = ()
+    """The `PATH[=MD5]` items to use when a command names none. Without them, `spirv.modules`."""
+
+    build_roots: Annotated[tuple[str, ...], OneOrMore] = ()
+    """Where the sources were on the machines that wrote the debug data, such as a CI checkout."""
+
+    debugger: Annotated[Literal["gdb", "lldb", "vscode", "perf"], AnyCase] = "gdb"
+    """The tool that `source map` writes for."""
+
+    max_age: Nanoseconds | None = None
+    """`source prune` removes trees written longer ago than this, such as `30d`."""
+
+    max_size: Bytes | None = None
+    """`source prune` removes the oldest trees until the rest fit in this, such as `200MB`."""
+
+    require_resolvable: bool = False
+    """Gate: each source file of `spirv.modules` is embedded in its module or can be found."""
+
+    require_intact_cache: bool = False
+    """Gate: each tree of the cache matches its name, and no temporary file is left."""

@@ -1,0 +1,59 @@
+"""Finds source files through the settings, for every command that shows or embeds them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from cubectl.settings.sections.source import SourceSettings
+from cubectl.source import (
+    SourceFile,
+    find_build_root,
+    relative_to_build_root,
+    resolve,
+    search_roots,
+)
+from cubectl.source.layout import path_order
+from cubectl.source.model import read_text
+from cubectl.source.search import absolute_folder
+
+
+def roots_of(settings: SourceSettings) -> tuple[Path, ...]:
+    return search_roots(Path.cwd(), settings.root)
+
+
+def cache_of(settings: SourceSettings) -> Path:
+    """The configured cache, or else the user's."""
+    return absolute_folder(settings.cache or user_cache_path("cubectl") / "sources")
+
+
+def build_root_of(files: Sequence[SourceFile], settings: SourceSettings) -> str | None:
+    """The folder that CubeCL joined to one kernel's paths: a configured one, or else inferred."""
+    for folder in sorted(settings.build_roots, key=len, reverse=True):
+        if any(relative_to_build_root(file, folder) != file for file in files):
+            return folder
+    return find_build_root(files, roots_of(settings))
+
+
+def find_sources(paths: Iterable[str], settings: SourceSettings) -> dict[str, Path]:
+    """Where the files of one module are on this machine. Those not found are left out."""
+    named = [SourceFile(path) for path in sorted(set(paths), key=path_order)]
+    found = {
+        f.path: Path(f.path) for f in named if os.path.isabs(f.path) and os.path.isfile(f.path)
+    }
+    if len(found) == len(named):
+        return found
+    build_root = build_root_of(named, settings)
+    relative = [relative_to_build_root(f, build_root) if build_root else f for f in named]
+    resolution = resolve(relative, roots_of(settings))
+    for file, search in zip(named, resolution.files, strict=True):
+        root = resolution.root if search.status == "found" else search.root
+        if root is not None:
+            found.setdefault(file.path, root / search.path)
+    return found
+
+
+def read_sources(paths: Iterable[str], settings: SourceSettings) -> dict[str, bytes]:
+    """The bytes of the files that `find_sources` finds."""
+    return {path: read_text(location) for path, location in find_sources(paths, settings).items()}
