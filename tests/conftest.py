@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 
 from cubectl.cli.main import main
+from tests import real_app
 from tests.support import ROOT, SHARED, find_oracle, missing
 
 hypothesis.settings.register_profile(
@@ -84,3 +85,16 @@ def shared_data():
     """Third-party logs, modules and topologies, which are kept beside the checkout."""
     data = SHARED / "data"
     return data if data.is_dir() else missing("../shared/data")
+
+
+@pytest.fixture
+def lavapipe(monkeypatch):
+    """Vulkan programs that the test starts use the software driver."""
+    for name, value in real_app.lavapipe_variables().items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def cubecl_app(lavapipe):
+    """tests/cubecl_app, built on CubeCL 0.10. For tests marked `real`."""
+    return real_app.build("0.10")
