@@ -80,3 +80,10 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="surrogateescape"))
+
+
+def nearest(*names: str, start: Path | None = None) -> Path | None:
+    """The first file with one of `names` going up from `start` (the working directory)."""
+    start = (start or Path.cwd()).absolute()
+    candidates = (folder / name for folder in (start, *start.parents) for name in names)
+    return next(filter(os.path.isfile, candidates), None)

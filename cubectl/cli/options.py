@@ -1,6 +1,6 @@
 """What all commands share: the app's conventions, common options and access to the settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,9 +11,11 @@ from cubectl.cli.output import warn
 
 if TYPE_CHECKING:
     from cubectl.settings import Configuration, Settings
+    from cubectl.settings.translation import Misreading
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
 
 # For `-- CMD ARGS`: everything from the first argument on belongs to the program.
 PASS_THROUGH = {"allow_interspersed_args": False}
@@ -83,6 +85,13 @@ def load_configuration(
     for warning in configuration.warnings:
         warn(warning)
     return configuration
+
+
+def warn_of_misreadings(configuration: "Configuration", found: Iterable["Misreading"]) -> None:
+    for misreading in found:
+        origin = configuration.origins[misreading.key]
+        where = misreading.key if origin == "default" else f"{misreading.key} ({origin})"
+        warn(f"{where}: {misreading.problem}; {misreading.fix}")
 
 
 def load_settings(ctx: typer.Context, flags: Mapping[str, object] | None = None) -> "Settings":

@@ -4,6 +4,8 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,9 @@ from pydantic_settings import EnvSettingsSource
 from cubectl.documents import invalid_document, read_document, suggestion
 from cubectl.documents.reader import Location
 from cubectl.errors import InputError
-from cubectl.files import MIB
+from cubectl.files import MIB, nearest
 from cubectl.settings.model import ENV_PREFIX, Settings
+from cubectl.settings.releases import Release, Version, locked_release
 
 FILE_NAME = "cubectl.yaml"
 CONFIG_VARIABLE = "CUBECTL_CONFIG"
@@ -38,12 +41,24 @@ class Configuration:
     """Where the project's file is, or the working directory when there is none."""
     warnings: tuple[str, ...]
 
+    def plain_values(self) -> dict[str, Any]:
+        """The value of each dotted key, as JSON holds it."""
+        dumped = self.settings.model_dump(mode="json")
+        return {key: reduce(getitem, key.split("."), dumped) for key in self.origins}
+
+    def release(self, *cargo_folders: Path) -> Release:
+        """The release that is named, or else the one in the nearest Cargo.lock."""
+        if self.settings.cubecl != "auto":
+            return Release(Version.parse(self.settings.cubecl), self.origins["cubecl"])
+        return locked_release(*cargo_folders, Path.cwd(), self.project_folder)
+
 
 @dataclass(frozen=True)
 class _Layer:
     values: Any
     locate: Callable[[Location], tuple[str, int | None]]
     folder: Path | None = None
+    from_cubecl: bool = False
 
 
 def load(
@@ -60,7 +75,7 @@ def load(
     cubecl_values = {key: os.environ.get(name) or None for key, name in CUBECL_VARIABLES.items()}
     layers = [
         *map(_file_layer, files),
-        _Layer(_nested(cubecl_values), lambda at: (CUBECL_VARIABLES[_key(at)], None)),
+        _Layer(_nested(cubecl_values), lambda at: (CUBECL_VARIABLES[_key(at)], None), None, True),
         _Layer(_own_variables(), lambda at: (variable_name(_key(at)), None)),
         _Layer(_nested(flags or {}), lambda at: ("flag", None)),
     ]
@@ -92,13 +107,6 @@ def flattened(model: BaseModel, *, only_set: bool = False) -> dict[str, Any]:
 
 def variable_name(key: str) -> str:
     return ENV_PREFIX + key.upper().replace(".", "__")
-
-
-def nearest(*names: str, start: Path | None = None) -> Path | None:
-    """The first file with one of `names` going up from `start` (the working directory)."""
-    start = start or Path.cwd()
-    candidates = (folder / name for folder in (start, *start.parents) for name in names)
-    return next(filter(os.path.isfile, candidates), None)
 
 
 def _project_file(named: Path | None) -> Path | None:
@@ -171,7 +179,7 @@ def _nested(values: Mapping[str, object]) -> dict[str, Any]:
 
 def _validated(layer: _Layer) -> Settings:
     try:
-        return Settings.from_values(layer.values, layer.folder)
+        return Settings.from_values(layer.values, layer.folder, from_cubecl=layer.from_cubecl)
     except ValidationError as error:
         raise invalid_document(error, Settings, layer.locate) from None
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cubectl.settings.fields import Scalar
+from cubectl.settings.releases import Version
 from cubectl.settings.sections.debug import DebugSettings
 from cubectl.settings.sections.llc import LlcSettings
 from cubectl.settings.sections.manifest import ManifestSettings
@@ -22,6 +23,10 @@ def _known_version(value: Any) -> int:
     if str(value) != "1":
         raise ValueError("this cubectl reads version 1 (upgrade it to read later ones)")
     return 1
+
+
+def _release(text: str) -> str:
+    return "auto" if text.lower() == "auto" else str(Version.parse(text))
 
 
 class Settings(BaseSettings):
@@ -42,7 +47,7 @@ class Settings(BaseSettings):
     version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
     """The version of this format."""
 
-    cubecl: Scalar = "auto"
+    cubecl: Annotated[Scalar, AfterValidator(_release)] = "auto"
     """The CubeCL release, such as `0.10`. `auto` reads it from the nearest Cargo.lock."""
 
     run: RunSettings = Field(default_factory=RunSettings.model_construct)
@@ -54,10 +59,12 @@ class Settings(BaseSettings):
     llc: LlcSettings = Field(default_factory=LlcSettings.model_construct)
 
     @classmethod
-    def from_values(cls, values: Any, folder: Path | None = None) -> Self:
+    def from_values(
+        cls, values: Any, folder: Path | None = None, *, from_cubecl: bool = False
+    ) -> Self:
         """Validate `values` alone, without the environment. Paths resolve from `folder`."""
         settings = cls.__new__(cls)
         cls.__pydantic_validator__.validate_python(
-            values, self_instance=settings, context={"folder": folder}
+            values, self_instance=settings, context={"folder": folder, "from_cubecl": from_cubecl}
         )
         return settings

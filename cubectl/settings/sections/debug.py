@@ -1,6 +1,51 @@
-from cubectl.settings.fields import Scalar, Section
+from typing import Annotated
+
+from pydantic import AfterValidator, ValidationInfo
+
+from cubectl.documents import suggestion
+from cubectl.settings.fields import Scalar, Section, anchored
+
+OPTION_WORDS = ("debug", "debug-full", "profile", "profile-medium", "profile-full")
+LOG_WORDS = {
+    "stdout": "stdout",
+    "stderr": "stderr",
+    **dict.fromkeys(["true", "on", "yes"], "true"),
+    **dict.fromkeys(["false", "off", "no"], "false"),
+}
+
+
+def option_words(option: str) -> list[str]:
+    return [word.strip().lower() for word in option.split("|")]
+
+
+def _is_from_cubecl_variable(info: ValidationInfo) -> bool:
+    # Such a value already means something to CubeCL. It is kept as it is, and earns a warning.
+    return bool((info.context or {}).get("from_cubecl"))
+
+
+def _log(text: str, info: ValidationInfo) -> str:
+    if _is_from_cubecl_variable(info) or text.isdecimal():
+        return text
+    return LOG_WORDS.get(text.lower()) or anchored(text, info)
+
+
+def _option(text: str, info: ValidationInfo) -> str:
+    if _is_from_cubecl_variable(info):
+        return text
+    for word in option_words(text):
+        if word not in OPTION_WORDS:
+            hint = suggestion(word, OPTION_WORDS)
+            expected = f"expected one of {', '.join(OPTION_WORDS)}, or several joined by |"
+            raise ValueError(f"{expected} ({hint})" if hint else expected)
+    return "|".join(option_words(text))
 
 
 class DebugSettings(Section):
-    log: Scalar | None = None
-    option: str | None = None
+    """CubeCL's own log."""
+
+    log: Annotated[Scalar, AfterValidator(_log)] | None = None
+    """Where CubeCL logs: a file, `stdout`, `stderr`, `true` (/tmp/cubecl.log) or `false`."""
+
+    option: Annotated[str, AfterValidator(_option)] | None = None
+    """How much: `debug`, `debug-full`, `profile`, `profile-medium` or `profile-full`, or the older
+    spelling that joins them with `|`."""
