@@ -1,0 +1,146 @@
+"""The numbers that cubectl acts on, spelled as in the SPIR-V and debug info specifications."""
+
+MAGIC = 0x07230203
+HEADER_WORDS = 5
+MAX_INSTRUCTION_WORDS = 0xFFFF
+MAX_ID_BOUND = 0x3FFFFF
+VERSION_1_6 = 0x00010600
+
+OP_SOURCE_CONTINUED = 2
+OP_SOURCE = 3
+OP_SOURCE_EXTENSION = 4
+OP_NAME = 5
+OP_MEMBER_NAME = 6
+OP_STRING = 7
+OP_LINE = 8
+OP_EXTENSION = 10
+OP_EXT_INST_IMPORT = 11
+OP_EXT_INST = 12
+OP_MEMORY_MODEL = 14
+OP_ENTRY_POINT = 15
+OP_EXECUTION_MODE = 16
+OP_CAPABILITY = 17
+OP_TYPE_VOID = 19
+OP_TYPE_BOOL = 20
+OP_TYPE_INT = 21
+OP_TYPE_FLOAT = 22
+OP_TYPE_VECTOR = 23
+OP_TYPE_POINTER = 32
+OP_CONSTANT_TRUE = 41
+OP_CONSTANT_FALSE = 42
+OP_CONSTANT = 43
+OP_CONSTANT_NULL = 46
+OP_SPEC_CONSTANT = 50
+OP_FUNCTION = 54
+OP_FUNCTION_PARAMETER = 55
+OP_FUNCTION_END = 56
+OP_FUNCTION_CALL = 57
+OP_VARIABLE = 59
+OP_DECORATE = 71
+OP_PHI = 245
+OP_LOOP_MERGE = 246
+OP_SELECTION_MERGE = 247
+OP_LABEL = 248
+OP_BRANCH = 249
+OP_BRANCH_CONDITIONAL = 250
+OP_SWITCH = 251
+OP_NO_LINE = 317
+OP_MODULE_PROCESSED = 330
+OP_EXECUTION_MODE_ID = 331
+OP_UNTYPED_VARIABLE_KHR = 4418
+OP_EXT_INST_WITH_FORWARD_REFS_KHR = 4433
+OP_SAMPLER_IMAGE_ADDRESSING_MODE_NV = 5397
+OP_CONDITIONAL_ENTRY_POINT_INTEL = 6249
+
+EXTENDED = frozenset({OP_EXT_INST, OP_EXT_INST_WITH_FORWARD_REFS_KHR})
+MERGES = frozenset({OP_LOOP_MERGE, OP_SELECTION_MERGE})
+TERMINATORS = frozenset({*range(249, 256), 4416, 4448, 4449, 5121, 5294})
+# These must lead their block, so no DebugScope or DebugLine can come before them.
+BLOCK_LEADERS = frozenset({OP_PHI, OP_VARIABLE, OP_UNTYPED_VARIABLE_KHR})
+
+DEBUG_INFO_NONE = 0
+DEBUG_COMPILATION_UNIT = 1
+DEBUG_TYPE_FUNCTION = 8
+DEBUG_FUNCTION = 20
+DEBUG_LEXICAL_BLOCK = 21
+DEBUG_LEXICAL_BLOCK_DISCRIMINATOR = 22
+DEBUG_SCOPE = 23
+DEBUG_NO_SCOPE = 24
+DEBUG_INLINED_AT = 25
+DEBUG_DECLARE = 28
+DEBUG_VALUE = 29
+DEBUG_SOURCE = 35
+DEBUG_FUNCTION_DEFINITION = 101
+DEBUG_SOURCE_CONTINUED = 102
+DEBUG_LINE = 103
+DEBUG_NO_LINE = 104
+DEBUG_BUILD_IDENTIFIER = 105
+DEBUG_STORAGE_PATH = 106
+DEBUG_ENTRY_POINT = 107
+# Instruction 1 of NonSemantic.DebugPrintf.
+DEBUG_PRINTF = 1
+
+SHADER_DEBUG_INFO_PREFIX = "NonSemantic.Shader.DebugInfo."
+SHADER_DEBUG_INFO = SHADER_DEBUG_INFO_PREFIX + "100"
+# In these, lines and columns are literals rather than ids of constants.
+OLDER_DEBUG_SETS = frozenset({"OpenCL.DebugInfo.100", "DebugInfo", "SPIRV.debug"})
+PRINTF_SET = "NonSemantic.DebugPrintf"
+NON_SEMANTIC_PREFIX = "NonSemantic."
+NON_SEMANTIC_EXTENSION = "SPV_KHR_non_semantic_info"
+FORWARD_REFS_EXTENSION = "SPV_KHR_relaxed_extended_instruction"
+
+LANGUAGES = (
+    "Unknown",
+    "ESSL",
+    "GLSL",
+    "OpenCL_C",
+    "OpenCL_CPP",
+    "HLSL",
+    "CPP_for_OpenCL",
+    "SYCL",
+    "HERO_C",
+    "NZSL",
+    "WGSL",
+    "Slang",
+    "Zig",
+    "Rust",
+)
+RUST = LANGUAGES.index("Rust")
+
+EXECUTION_MODELS = {
+    0: "Vertex",
+    1: "TessellationControl",
+    2: "TessellationEvaluation",
+    3: "Geometry",
+    4: "Fragment",
+    5: "GLCompute",
+    6: "Kernel",
+    5267: "TaskNV",
+    5268: "MeshNV",
+    5313: "RayGenerationKHR",
+    5314: "IntersectionKHR",
+    5315: "AnyHitKHR",
+    5316: "ClosestHitKHR",
+    5317: "MissKHR",
+    5318: "CallableKHR",
+    5364: "TaskEXT",
+    5365: "MeshEXT",
+}
+
+GENERATORS = {
+    6: "LLVM/SPIR-V Translator",
+    7: "SPIR-V Tools Assembler",
+    8: "Glslang",
+    13: "Shaderc",
+    14: "spiregg (DXC)",
+    15: "rspirv",
+    17: "SPIR-V Tools Linker",
+    21: "Clspv",
+    22: "MLIR",
+    23: "Tint",
+    27: "Rust GPU",
+    28: "Naga",
+    40: "Slang",
+    41: "Zig",
+    43: "LLVM SPIR-V Backend",
+}
