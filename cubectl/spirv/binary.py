@@ -51,6 +51,10 @@ class Binary:
     def bound(self) -> int:
         return self.words[3]
 
+    def original(self) -> bytes:
+        """The bytes that were read."""
+        return swapped(self.data) if self.is_big_endian else self.data
+
     def opcode(self, start: int) -> int:
         return self.words[start] & 0xFFFF
 

@@ -17,6 +17,7 @@ _LISTED = frozenset(
     {
         c.OP_SOURCE,
         c.OP_SOURCE_CONTINUED,
+        c.OP_SOURCE_EXTENSION,
         c.OP_NAME,
         c.OP_MEMBER_NAME,
         c.OP_STRING,
@@ -27,6 +28,7 @@ _LISTED = frozenset(
         c.OP_CONSTANT,
         c.OP_CONSTANT_NULL,
         c.OP_SPEC_CONSTANT,
+        c.OP_DECORATE,
         c.OP_FUNCTION,
         c.OP_FUNCTION_CALL,
         c.OP_MODULE_PROCESSED,

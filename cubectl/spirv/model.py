@@ -1,13 +1,18 @@
 """What a module's debug info says, whichever format it was written in."""
 
 import hashlib
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from cubectl.spirv.binary import Binary
 from cubectl.spirv.index import Index
+
+if TYPE_CHECKING:
+    from cubectl.spirv.scopes import Scopes
 
 MAX_INLINE_DEPTH = 1024
 
@@ -106,6 +111,7 @@ class Coverage:
 class Module:
     binary: Binary
     index: Index
+    scopes: "Scopes"
     entry_points: tuple[EntryPoint, ...]
     generator: str
     """The tool that the header names."""
@@ -148,3 +154,7 @@ class Module:
     def source_at(self) -> Mapping[str, Source]:
         """Sources by path. A linked module can have two texts for one; this has the first."""
         return {source.path: source for source in reversed(self.sources)}
+
+    def body_at(self, start: int) -> Body:
+        """The OpFunction that holds an instruction, which must be in one."""
+        return self.bodies[bisect_right(self.bodies, start, key=lambda body: body.start) - 1]

@@ -46,6 +46,7 @@ def parse_module(data: bytes, name: str = "<module>") -> Module:
     return Module(
         binary=index.binary,
         index=index,
+        scopes=scopes,
         entry_points=entry_points,
         generator=_generator(index.binary.words[2]),
         producer=_producer(index),

@@ -30,8 +30,26 @@ class Scopes:
             record: (function, function.path) for record, function in self.functions.items()
         }
         self._callers: dict[int, tuple[Frame, int]] = {}
+        self.has_swapped_calls = self._calls_are_swapped()
         for start in index.by_number[c.DEBUG_INLINED_AT]:
             self.caller(words[start + RESULT], start)
+
+    def _calls_are_swapped(self) -> bool:
+        """CubeCL 0.10 writes the caller's id as the line, and the line as the id of the scope.
+
+        A line can equal an id by chance, so all records decide together: each must make sense
+        swapped, and one must make none as it stands.
+        """
+        index, is_needed = self._index, False
+        definitions = index.by_number[c.DEBUG_FUNCTION_DEFINITION]
+        defined = {index.operands(start, 2)[0] for start in definitions}
+        for start in index.by_number[c.DEBUG_INLINED_AT]:
+            line, scope, *outer = index.operands(start, 2)
+            callers = self.functions.keys() if outer else defined
+            if not index.is_shader_record(start) or index.value(line, start) not in callers:
+                return False
+            is_needed |= scope not in callers and index.number_of(scope) not in _PARENT
+        return is_needed
 
     def _function(self, start: int) -> Function:
         index = self._index
@@ -98,8 +116,10 @@ class Scopes:
                 problem = f"inline stack deeper than {MAX_INLINE_DEPTH:,} frames, the limit"
                 raise index.binary.error(start, problem, "inline less, or strip the debug info")
             line, scope_id = index.operands(start, 2)[:2]
+            line = index.value(line, start)
+            if self.has_swapped_calls:
+                line, scope_id = scope_id, line
             function, path = self.scope(scope_id, start)
-            call_line = index.value(line, start) or None
-            frame = Frame(function or NO_FUNCTION, path, call_line, None, frame)
+            frame = Frame(function or NO_FUNCTION, path, line or None, None, frame)
             known[pending_id] = frame, depth
         return frame
