@@ -38,7 +38,7 @@ def relative_to_build_root(file: SourceFile, build_root: str) -> SourceFile:
     return file
 
 
-def find_build_root(files: Sequence[SourceFile], roots: Sequence[Path]) -> str | None:
+def find_build_root(files: Sequence[SourceFile], checkouts: Sequence[Path]) -> str | None:
     """The folder that CubeCL joined to the paths of one kernel, if that can be told.
 
     A cache tree proves itself by its name. Otherwise the first checkout that has the ends of
@@ -53,7 +53,7 @@ def find_build_root(files: Sequence[SourceFile], roots: Sequence[Path]) -> str |
             md5s = {end.path: end.md5 for start, end in splits if start == folder and end.md5}
             if tree_name(md5s) == name:
                 return folder
-    for root in _likely_roots(roots):
+    for root in checkouts:
         present: Counter[str] = Counter()
         unchanged: Counter[str] = Counter()
         for folder, end in splits:
@@ -66,8 +66,8 @@ def find_build_root(files: Sequence[SourceFile], roots: Sequence[Path]) -> str |
     return None
 
 
-def _likely_roots(roots: Sequence[Path]) -> list[Path]:
-    """rustc's paths start at the workspace. Any other folder could have a `lib.rs` by chance."""
+def likely_checkouts(roots: Sequence[Path]) -> list[Path]:
+    """rustc's paths start at a workspace. Any other folder could have a `lib.rs` by chance."""
     marks = ("Cargo.lock", "Cargo.toml")
     checkouts = [root for mark in marks for root in roots if os.path.isfile(root / mark)]
     return list(dict.fromkeys([*checkouts, *roots[:1]]))

@@ -14,6 +14,7 @@ from cubectl.source import (
     resolve,
     search_roots,
 )
+from cubectl.source.build_root import likely_checkouts
 from cubectl.source.layout import path_order
 from cubectl.source.model import read_text
 from cubectl.source.search import absolute_folder
@@ -33,24 +34,27 @@ def build_root_of(files: Sequence[SourceFile], settings: SourceSettings) -> str 
     for folder in sorted(settings.build_roots, key=len, reverse=True):
         if any(relative_to_build_root(file, folder) != file for file in files):
             return folder
-    return find_build_root(files, roots_of(settings))
+    roots = roots_of(settings)
+    configured = roots[:1] if settings.root else ()
+    return find_build_root(files, [*configured, *likely_checkouts(roots)])
 
 
 def find_sources(paths: Iterable[str], settings: SourceSettings) -> dict[str, Path]:
     """Where the files of one module are on this machine. Those not found are left out."""
-    named = [SourceFile(path) for path in sorted(set(paths), key=path_order)]
+    named = [SourceFile(path) for path in dict.fromkeys(paths)]
     found = {
         f.path: Path(f.path) for f in named if os.path.isabs(f.path) and os.path.isfile(f.path)
     }
     if len(found) == len(named):
         return found
     build_root = build_root_of(named, settings)
-    relative = [relative_to_build_root(f, build_root) if build_root else f for f in named]
-    resolution = resolve(relative, roots_of(settings))
-    for file, search in zip(named, resolution.files, strict=True):
+    relative = {f.path: relative_to_build_root(f, build_root) if build_root else f for f in named}
+    in_order = sorted(relative, key=lambda path: path_order(relative[path].path))
+    resolution = resolve(map(relative.__getitem__, in_order), roots_of(settings))
+    for path, search in zip(in_order, resolution.files, strict=True):
         root = resolution.root if search.status == "found" else search.root
         if root is not None:
-            found.setdefault(file.path, root / search.path)
+            found.setdefault(path, root / search.path)
     return found
 
 
