@@ -1,6 +1,21 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from cubectl.settings.fields import AnyCase, Section
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cubectl.settings.fields import AnyCase, ConfigPath, Nanoseconds, Scalar, Section
+
+
+def _domain(value: Any) -> int | str:
+    text = str(value).strip().lower()
+    if text != "auto" and not (text.isdecimal() and len(text) < 10):
+        raise ValueError("expected auto, or a domain's number from `cubectl llc show`")
+    return text if text == "auto" else int(text)
+
+
+def _interval(nanoseconds: int) -> int:
+    if not 10**6 <= nanoseconds <= 10**9:
+        raise ValueError("expected 1ms to 1s")
+    return nanoseconds
 
 
 class LlcSettings(Section):
@@ -8,3 +23,30 @@ class LlcSettings(Section):
 
     mode: Annotated[Literal["off", "pin", "follow"], AnyCase] = "off"
     """How `cubectl run` places the program."""
+
+    domain: Annotated[int | Literal["auto"], BeforeValidator(_domain)] = "auto"
+    """The domain to pin to. `auto` prefers a GPU's neighbourhood, a large cache, then idle CPUs."""
+
+    gpu: str | None = None
+    """The PCI address of the GPU that `auto` stays near, such as `0000:3b:00.0`."""
+
+    rank: int | None = Field(default=None, ge=0)
+    """The number of this process in a job of several. Ranks take the domains in turn."""
+
+    force: bool = False
+    """Also use domains with only one allowed CPU."""
+
+    server: Scalar | None = None
+    """The thread that follows: an id, a name or a glob. By default, CubeCL's server threads."""
+
+    issuer: Scalar | None = None
+    """The thread that is followed: an id, a name or a glob. By default, the busiest."""
+
+    samples: int = Field(default=8, ge=1)
+    """How many samples in a row from one other domain make a server move there."""
+
+    interval: Annotated[Nanoseconds, AfterValidator(_interval)] = 10_000_000
+    """The time between two samples of the issuer."""
+
+    sysroot: ConfigPath | None = None
+    """A folder with a captured `sys`, to use instead of this machine's topology."""

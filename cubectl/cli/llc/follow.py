@@ -1,0 +1,159 @@
+"""`llc follow`."""
+
+import os
+import signal
+import subprocess
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cubectl.cli.llc import options
+from cubectl.cli.options import AsJson, DryRun, load_settings
+from cubectl.cli.output import note, print_json, warn
+from cubectl.errors import InputError
+
+if TYPE_CHECKING:
+    from cubectl.llc import Follower, FollowEvent
+    from cubectl.settings.sections.llc import LlcSettings
+
+_MOST_EVENTS = 10_000
+
+
+def follow(
+    ctx: typer.Context,
+    command: options.Command = None,
+    pid: Annotated[
+        int | None, typer.Option("--pid", min=1, help="A running process, instead of CMD.")
+    ] = None,
+    server: options.Server = None,
+    issuer: options.Issuer = None,
+    samples: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Samples in a row before a move (llc.samples, 8)."),
+    ] = None,
+    interval: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Between samples (llc.interval, 10ms).")
+    ] = None,
+    force: options.ForceSmall = False,
+    sysroot: options.Sysroot = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Keep CubeCL's server threads under their issuers' caches.
+
+    For CubeCL 0.10 and 0.11; 0.12 does this itself. Child processes are followed too. Each move is
+    logged, and the masks are restored on exit or on a signal.
+
+    \b
+    Examples:
+      cubectl llc follow -- cargo run --release
+      cubectl llc follow --pid 4242 --issuer decode
+    """
+    from cubectl.cli.llc.events import log_event
+    from cubectl.cli.llc.results import Followed
+    from cubectl.llc import Follower
+    from cubectl.llc.procfs import not_permitted
+    from cubectl.workflow import placement
+
+    options.require_linux("follow")
+    if pid is not None and command:
+        raise InputError("both --pid and a command were given", fix="give one or the other")
+    flags = {"llc.server": server, "llc.issuer": issuer, "llc.force": force or None}
+    timing = {"llc.samples": samples, "llc.interval": interval}
+    settings = load_settings(ctx, {**flags, **timing, "llc.sysroot": sysroot})
+    words = [] if pid else options.command_line(command, settings.run.command)
+    allowed = _allowed_cpus(pid, settings.llc) if pid else placement.own_cpus()
+    topology = placement.topology_of(settings.llc)
+    events: deque[FollowEvent] = deque(maxlen=_MOST_EVENTS)
+    counts: Counter[str] = Counter()
+
+    def on_event(event: "FollowEvent") -> None:
+        events.append(event)
+        counts[event.kind] += 1
+        log_event(event, dry_run=dry_run)
+
+    follower = None
+    if reason := placement.nothing_to_do(topology, allowed):
+        note(reason)
+    else:
+        for warning in placement.check_followable(topology, allowed, settings.llc.force):
+            warn(warning)
+        chosen = placement.follow_options(settings.llc, dry_run=dry_run)
+        follower = Follower(topology, chosen, on_event)
+
+    status = 0
+    if pid is None:
+        pid, status = _start_and_follow(words, follower)
+    elif follower:
+        with _handling_signals(lambda _: follower.stop()):
+            follower.run(pid, until_released=True)
+    if as_json:
+        print_json("llc.follow", Followed(pid, dry_run, counts["moved"], tuple(events)))
+    if follower and not counts:
+        wanted = settings.llc.server
+        warn(placement.NO_SERVER if wanted is None else f"no thread matched the server {wanted!r}")
+    elif counts["server"] and not (counts["issuer"] or counts["moved"]):
+        warn("no issuer was seen running, so nothing moved; check --issuer")
+    if counts["refused"] and not words:
+        raise not_permitted(pid)
+    raise typer.Exit(status)
+
+
+def _allowed_cpus(pid: int, settings: "LlcSettings") -> frozenset[int]:
+    """Also checks thread ids, which unlike names cannot turn up later."""
+    from cubectl.llc.procfs import Process
+
+    with Process.named_by_user(pid) as process:
+        for selector in (settings.server, settings.issuer):
+            if selector and selector.isdecimal() and not os.path.exists(f"/proc/{selector}"):
+                fix = f"`cubectl llc show --pid {pid}` lists the threads"
+                raise InputError(f"no thread has the id {selector}", fix=fix)
+        return frozenset().union(*process.masks().values())
+
+
+def _start_and_follow(words: list[str], follower: "Follower | None") -> tuple[int, int]:
+    """The child's id, and its status as a shell reports it."""
+    try:
+        child = subprocess.Popen(words, close_fds=False)  # make's job server is on open files.
+    except OSError as error:
+        raise options.cannot_start(words, error) from None
+
+    def pass_on(number: int) -> None:
+        if follower:
+            follower.stop()
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+            child.send_signal(number)
+
+    with _handling_signals(pass_on):
+        try:
+            if follower:
+                follower.run(child.pid)
+        except OSError as error:
+            warn(f"stopped following: {error}")
+        status = child.wait()
+    return child.pid, status if status >= 0 else 128 - status
+
+
+def _in_foreground() -> bool:
+    """If so, a key press has signalled the child already."""
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+@contextmanager
+def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    """Those that are ignored stay so, as nohup and a shell's background jobs expect."""
+    previous = {
+        number: signal.signal(number, lambda received, _: handle(received))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
