@@ -1,5 +1,7 @@
 from typing import Annotated
 
+from pydantic import Field
+
 from cubectl.settings.fields import ConfigPath, OneOrMore, Section
 
 
@@ -7,7 +9,22 @@ class ManifestSettings(Section):
     """rustc's offload manifest."""
 
     path: ConfigPath | None = None
-    """The manifest to use when a command names none."""
+    """The manifest to read or write when a command names none."""
+
+    crate: Annotated[str, Field(min_length=1)] | None = None
+    """Gate: the crate that the device pass compiles. rustc drops the kernels of any other."""
 
     require: Annotated[tuple[str, ...], OneOrMore] = ()
-    """Gate: kernels that the manifest must hold."""
+    """Gate: kernels that the manifest must hold, by name or by a pattern with `*` and `?`."""
+
+    kernels: Annotated[tuple[str, ...], OneOrMore] = ()
+    """What `manifest write` writes when given no document. Without it, `require` is written."""
+
+    types_from: Annotated[tuple[ConfigPath, ...], OneOrMore] = ()
+    """Manifests that supply `manifest write` with types that only the compiler can describe."""
+
+    baseline: ConfigPath | None = None
+    """What `manifest diff` compares `path` with."""
+
+    inputs: Annotated[tuple[ConfigPath, ...], OneOrMore] = ()
+    """What `manifest merge` merges when given no files."""
