@@ -15,7 +15,7 @@ __all__ = ["FollowEvent", "FollowOptions", "Follower"]
 _SECOND_SURVEY_AFTER = 0.05  # The issuer is the thread that ran most between two surveys.
 _SURVEY_PERIOD = 0.25
 _SURVEY_CPU_SHARE = 0.004  # Surveys of many threads come less often, to stay within this.
-_LONGEST_SLEEP = 0.05
+_RESTING_INTERVAL = 0.04
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,12 @@ class Follower:
         return bool(servers) and all(server.released for server in servers)
 
     def _sample_for(self, seconds: float) -> None:
-        busy = [watch for watch in self._watches if watch.has_work]
-        interval = self._options.interval_ns / 1e9 if busy else _LONGEST_SLEEP
+        """Waking is most of the cost, and only a streak needs the full rate."""
+        interval = self._options.interval_ns / 1e9
         deadline = time.monotonic() + seconds
         while not self._stopped and time.monotonic() < deadline:
-            time.sleep(interval)
-            for watch in busy:
-                watch.sample()
+            away = [watch for watch in self._watches if watch.sample()]
+            time.sleep(interval if away else max(interval, _RESTING_INTERVAL))
 
     def _report(
         self, kind: EventKind, pid: int, thread: Thread, domain: int | None, cpus: str

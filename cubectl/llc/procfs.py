@@ -88,6 +88,11 @@ class ThreadHandle(_Descriptor):
     def read(self) -> Thread:
         return _living(os.pread(self._descriptor, 4096, 0))
 
+    def whereabouts(self) -> tuple[bool, int]:
+        """Whether it is running, and where it last ran. Half the cost of `read`, for polling."""
+        fields = os.pread(self._descriptor, 4096, 0).rpartition(b")")[2].split(None, 37)
+        return fields[0] == b"R", int(fields[36])
+
     def mask(self) -> frozenset[int]:
         cpus = frozenset(os.sched_getaffinity(self.tid))
         self.read()

@@ -23,6 +23,7 @@ class FollowOptions:
     """A thread id, name or glob. By default, the busiest thread of the application."""
     settle_samples: int = 8
     interval_ns: int = 10_000_000
+    """Between the samples of a streak. An issuer that is with its server is sampled less often."""
     force: bool = False
     """Also use domains with one allowed CPU."""
     dry_run: bool = False
@@ -31,22 +32,18 @@ class FollowOptions:
 class _Sampler:
     def __init__(self, process: Process, tid: int) -> None:
         self._process = process
-        self._run_ns = process.run_ns(tid)
+        self._run_ns: int | None = process.run_ns(tid)
         self.handle: ThreadHandle = process.open_thread(tid)
 
     def cpu(self) -> int | None:
         """Where the thread is, unless it slept since the last sample: that CPU would be stale."""
         try:
-            thread = self.handle.read()
-            if thread.state == "R":
-                self._run_ns = (
-                    -1
-                )  # It has run by the next sample, which saves reading for how long.
-                return thread.cpu
-            before, self._run_ns = self._run_ns, self._process.run_ns(thread.tid)
+            running, cpu = self.handle.whereabouts()
+            before = self._run_ns
+            self._run_ns = None if running else self._process.run_ns(self.handle.tid)
         except GONE:
             return None
-        return thread.cpu if self._run_ns != before else None
+        return cpu if running or self._run_ns != before else None
 
 
 class Watch:
@@ -79,11 +76,9 @@ class Watch:
         self._route()
         return bool(self._survey.threads)
 
-    @property
-    def has_work(self) -> bool:
-        return bool(self._routes)
-
-    def sample(self) -> None:
+    def sample(self) -> bool:
+        """Take one sample of each issuer. Returns whether one is away from its server."""
+        away = False
         cpus = {tid: sampler.cpu() for tid, sampler in self._samplers.items()}
         for server, issuer in self._routes:
             upstream, cpu = self.servers.get(issuer), cpus[issuer]
@@ -94,6 +89,8 @@ class Watch:
                     self._step(server, Server.move, domain)
             elif cpu is not None:
                 self._step(server, Server.observe, cpu, self._options.settle_samples)
+                away |= server.settling.streak > 0 and not server.released
+        return away
 
     def close(self) -> None:
         """Restore the masks."""

@@ -42,8 +42,10 @@ def check_trees(cache: Path) -> list[TreeCheck]:
     """Recompute the name of each tree, reading each file once."""
     checks = []
     for name in tree_names(cache):
-        with suppress(FileNotFoundError):
+        try:
             checks.append(check_tree(cache, name))
+        except FileNotFoundError:
+            continue  # Pruned meanwhile.
     return checks
 
 
@@ -59,7 +61,7 @@ def tree_names(cache: Path) -> list[str]:
 
 def measure_tree(cache: Path, name: str) -> Tree:
     details = {}
-    for path, entry in _leaves(os.path.join(cache, name)).items():
+    for path, entry in _leaves(f"{cache}/{name}").items():
         with suppress(FileNotFoundError):  # A temporary file was renamed.
             details[path] = entry.stat(follow_symlinks=False)
     times = [file.st_mtime_ns for file in details.values()] or [(cache / name).stat().st_mtime_ns]
@@ -68,15 +70,17 @@ def measure_tree(cache: Path, name: str) -> Tree:
 
 
 def check_tree(cache: Path, name: str) -> TreeCheck:
-    leaves = _leaves(os.path.join(cache, name))
+    leaves = _leaves(f"{cache}/{name}")
     temporary = sorted(p for p in leaves if p.endswith(".tmp") and TEMPORARY_SUFFIX.search(p))
     count = len(leaves) - len(temporary)
     md5s = {}
     for path, entry in leaves.items():
         if not entry.is_file(follow_symlinks=False):
             return TreeCheck(name, count, f"{path} is not a regular file", tuple(temporary))
-        with suppress(FileNotFoundError):
+        try:
             md5s[path] = file_md5(entry.path)
+        except FileNotFoundError:
+            continue  # A temporary file was renamed.
     finished = {path: md5s[path] for path in md5s.keys() - temporary} if temporary else md5s
     if not finished and not temporary:
         problem = "it has no files"

@@ -32,5 +32,5 @@ def path_order(path: str) -> bytes:
 
 def tree_name(md5s: Mapping[str, str]) -> str:
     """The folder name for files with these MD5s, by path."""
-    lines = sorted(path_order(f"{path}\0{md5}\n") for path, md5 in md5s.items())
-    return md5_hex(b"".join(lines))
+    lines = [path_order(f"{path}\0{md5}\n") for path, md5 in md5s.items()]
+    return md5_hex(b"".join(sorted(lines)))

@@ -42,6 +42,8 @@ def store(cache: Path, texts: Mapping[str, bytes], *, repair: bool = False) -> S
     if not paths:
         return StoredTree(None, (), skipped)
     _refuse_clashes({path: md5s[path] for path in paths})
+    if os.path.isfile(cache):
+        raise InputError("the source cache is not a folder", path=cache, fix="check the path")
     root = absolute_folder(cache) / tree_name(md5s)
     files = []
     for path in paths:

@@ -32,7 +32,9 @@ def compare_show(scratch):
     tree, lstopo = scratch / "256ppc-8n8s4t", find_oracle("lstopo-no-graphics")
     on_tree = ["env", f"HWLOC_FSROOT={tree}", "HWLOC_COMPONENTS=linux,stop", lstopo, "--no-io"]
     whole, start_up = measure(on_tree, ["env", lstopo, "--version"], rounds=10)
-    ours, peer = min(show_seconds(tree) for _ in range(10)), whole.seconds - start_up.seconds
+    tiny = build_tree(scratch / "tiny", (3, 64, [0]))
+    best = [min(show_seconds(sysroot) for _ in range(10)) for sysroot in (tree, tiny)]
+    ours, peer = best[0] - best[1], whole.seconds - start_up.seconds
     print(
         f"show 256 CPUs, start-up aside: {ours:.3f} s; lstopo-no-graphics: {peer:.3f} s; "
         f"ratio {ours / peer:.2f} (target 1)"
@@ -47,15 +49,18 @@ def cpu_seconds(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def follow_share(sysroot, threads):
+def follow_share(sysroot, threads, restless):
     program, cpu = Program(), two_cpus()[1]
     program("many", threads - 3)
     server = program("idle", "DSD-0-0")
-    os.sched_setaffinity(program("busy", "decode"), [cpu])
+    issuer = program("busy", "decode")
+    os.sched_setaffinity(issuer, [cpu])
     options = ["--no-config", "--force", "--sysroot", sysroot, "--pid", str(program.pid)]
     follower = subprocess.Popen([*CUBECTL, "llc", "follow", *options], stderr=subprocess.DEVNULL)
     try:
         eventually(lambda: mask(server) == {cpu})
+        if restless:
+            program("alternate", issuer, *two_cpus())
         before = cpu_seconds(follower.pid)
         time.sleep(WINDOW_SECONDS)
         return (cpu_seconds(follower.pid) - before) / WINDOW_SECONDS
@@ -67,7 +72,7 @@ def follow_share(sysroot, threads):
 def run(scratch):
     compare_show(scratch)
     sysroot = two_domains(scratch / "two")
-    for threads in (5, 500):
-        print(
-            f"follow {threads} threads: {follow_share(sysroot, threads):.2%} of a CPU (target 2%)"
-        )
+    for threads, restless in ((5, False), (500, False), (500, True)):
+        share = follow_share(sysroot, threads, restless)
+        issuer = "an issuer that alternates" if restless else "a settled issuer"
+        print(f"follow {threads} threads, {issuer}: {share:.2%} of a CPU (target 2%)")

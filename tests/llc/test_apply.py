@@ -113,7 +113,7 @@ def test_a_refusal_by_the_kernel_is_status_3(apply, monkeypatch, code, message):
 def test_a_caller_with_fewer_capabilities_gets_a_real_eperm(program):
     if os.geteuid() != 0:
         pytest.skip("only root can start a process that it may then not move")
-    without = [find_oracle("setpriv"), "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
+    without = [find_oracle("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
     command = [*without, *CUBECTL, "llc", "apply", "--pid", str(program.pid), "--domain", "0"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 3

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from cubectl.llc import Follower, FollowOptions, read_topology
-from cubectl.llc.procfs import Thread
+from cubectl.llc.procfs import Process, Thread
 from cubectl.llc.roles import find_servers
+from cubectl.llc.watch import Watch
 from tests.llc.processes import PROGRAM, Program, eventually, mask
 from tests.llc.trees import build_tree, linux_only
 from tests.support import CUBECTL
@@ -62,13 +63,25 @@ def test_the_server_follows_and_its_namesakes_do_not(program, cpus):
     assert [mask(server), mask(last_heir), mask(issuer)] == [set(cpus), set(cpus), {cpus[1]}]
 
 
-def test_an_issuer_that_alternates_causes_no_move(program, cpus):
+def test_an_issuer_that_alternates_causes_no_move_and_the_eighth_sample_does(program, cpus):
     server, issuer = program("idle", "DSD-0-0"), start_issuer(program, cpus[0])
-    with following(program.pid) as log:
-        eventually(lambda: log.of("moved"))
-        program("alternate", issuer, *cpus)
-        time.sleep(1)
-    assert log.of("moved") == [(server, 0)]
+    process, topology = Process(program.pid), read_topology(Path("tree"))
+    watch = Watch(process, topology, FollowOptions(issuer="decode", force=True), lambda *_: None)
+    watch.survey()
+
+    def mask_after(samples, cpu):
+        os.sched_setaffinity(issuer, [cpu])
+        for _ in range(samples):
+            run_ns = process.run_ns(issuer)
+            eventually(lambda before=run_ns: process.run_ns(issuer) > before)
+            watch.sample()
+        return mask(server)
+
+    assert mask_after(1, cpus[0]) == {cpus[0]}
+    for _ in range(3):
+        assert mask_after(7, cpus[1]) == mask_after(1, cpus[0]) == {cpus[0]}
+    assert mask_after(8, cpus[1]) == {cpus[1]}
+    watch.close()
 
 
 def test_a_sleeping_issuer_gives_no_samples(program, cpus):
@@ -101,7 +114,7 @@ def test_burns_fusion_thread_and_the_server_move_as_one(program, cpus):
     assert log.of("moved")[-2:] == [(fusion, 1), (server, 1)]
 
 
-def test_a_fusion_thread_that_is_pinned_draws_the_server(cubectl, program, cpus):
+def test_a_fusion_thread_that_is_pinned_draws_the_server(program, cpus):
     server, fusion = program("idle", "DSD-0-0"), start_issuer(program, cpus[1], "DSU-0-0")
     start_issuer(program, cpus[0])
     with following(program.pid) as log:

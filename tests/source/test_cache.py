@@ -71,6 +71,12 @@ def test_a_path_is_hashed_as_it_is_spelled(cubectl, write):
     assert "hashed as it is spelled" in result.stderr
 
 
+def test_a_cache_that_is_a_file(cubectl, write):
+    write("k.rs", "")
+    result = cubectl("source", "cache", "k.rs", "--cache", "k.rs")
+    assert (result.status, "is not a folder" in result.stderr) == (2, True)
+
+
 def test_a_name_cannot_be_both_file_and_folder(tmp_path):
     with pytest.raises(InputError, match="needs this name"):
         store(tmp_path / "c", {"a": b"", "a/b": b""})

@@ -46,7 +46,7 @@ class LlcSettings(Section):
     """How many samples in a row from one other domain make a server move there."""
 
     interval: Annotated[Nanoseconds, AfterValidator(_interval)] = 10_000_000
-    """The time between two samples of the issuer."""
+    """The time between those samples. An issuer that is with its server is sampled less often."""
 
     sysroot: ConfigPath | None = None
     """A folder with a captured `sys`, to use instead of this machine's topology."""
