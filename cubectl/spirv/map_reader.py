@@ -27,8 +27,9 @@ def read_map_document(path: Path) -> Document:
 def map_of(document: Document) -> DebugMap:
     if not isinstance(document.data, dict):
         return validate(document, DebugMap)
-    # A later version may have any keys, so its number is the only thing to complain of.
-    validate(replace(document, data={"version": document.data.get("version", 1)}), DebugMap)
+    if str(version := document.data.get("version", 1)) != "1":
+        # A later version may have any keys, so its number is the only thing to complain of.
+        validate(replace(document, data={"version": version}), DebugMap)
     # A key whose items are all commented out is null.
     data = {key: value for key, value in document.data.items() if value is not None}
     return validate(replace(document, data=data), DebugMap)

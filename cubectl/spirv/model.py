@@ -41,7 +41,7 @@ class Function:
     id: int
     """Its DebugFunction or, when it is inferred, its OpFunction."""
     is_inferred: bool = False
-    """Stands in where there is no scope, under the name that OpName gives the OpFunction."""
+    """Stands in where there is no scope: what the OpFunction defines, or else its OpName."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -149,6 +149,12 @@ class Module:
     @property
     def has_locations(self) -> bool:
         return bool(self.coverage.with_line or self.coverage.with_scope)
+
+    @property
+    def has_unreliable_calls(self) -> bool:
+        """CubeCL's older emitter records wrong call lines, and leaves out some callers."""
+        is_older_emitter = (self.producer or "").startswith("cubecl-spirv v")
+        return is_older_emitter and any(frame.caller for frame in self.frame_counts)
 
     @cached_property
     def source_at(self) -> Mapping[str, Source]:

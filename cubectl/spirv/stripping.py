@@ -1,14 +1,15 @@
 """Removes debug info, or only the source text, and whatever nothing else needs afterwards."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from cubectl.spirv import constants as c
 from cubectl.spirv import grammar
 from cubectl.spirv.binary import decoded
-from cubectl.spirv.index import RESULT, SET, Index
+from cubectl.spirv.index import OPERANDS, RESULT, SET, Index
 from cubectl.spirv.model import Module
 from cubectl.spirv.usage import unused_ids
-from cubectl.spirv.writer import Rewrite, encode
+from cubectl.spirv.writer import Rewrite, copy_only, encode
 
 _CORE_DEBUG = frozenset(
     {
@@ -35,46 +36,45 @@ def strip_index(index: Index, *, keep_build_id: bool = False) -> bytes:
     """`strip`, for a module whose debug records need not make sense."""
     binary, words = index.binary, index.binary.words
     spared = set(index.by_number[c.DEBUG_BUILD_IDENTIFIER] if keep_build_id else ())
-    kept: list[int] = []
-    removed: list[int] = []
-    records: list[int] = []
-    for start in binary.starts:
-        opcode = words[start] & 0xFFFF
-        if opcode in _CORE_DEBUG:
-            removed.append(start)
-        elif opcode in c.EXTENDED and words[start + SET] in index.debug_sets:
-            (kept if start in spared else records).append(start)
-        else:
-            kept.append(start)
-
-    mentioned: set[int] = set()
-    for start in records:
-        mentioned.add(words[start + 1])
-        mentioned.update(words[start + 5 : start + (words[start] >> 16)])
-    record_ids = {words[start + RESULT] for start in records}
+    kept, record_ids, mentioned = _split(index, spared)
     constants = _defined_by(index, _CONSTANTS, kept, mentioned)
     mentioned.update(words[start + 1] for start in constants.values())
     types = _defined_by(index, _TYPES, kept, mentioned)
     imports = {words[s + 1]: s for s in index.by_opcode[c.OP_EXT_INST_IMPORT]}
     optional = constants | types | index.strings | {i: imports[i] for i in index.debug_sets}
 
-    annotations = [
-        start
-        for start in index.by_opcode[c.OP_DECORATE]
-        if binary.instruction(start, 3)[1] in record_ids
-    ]
-    skipped = {*optional.values(), *annotations}
-    users = [start for start in kept if start not in skipped]
+    decorations = index.by_opcode[c.OP_DECORATE]
+    gone = {start for start in decorations if binary.instruction(start, 3)[1] in record_ids}
+    users = list(filterfalse({*optional.values(), *gone}.__contains__, kept))
     dead = unused_ids(binary, optional, users)
     dead -= {words[start + 1] for constant, start in constants.items() if constant not in dead}
     _check_no_record_is_needed(index, record_ids, users)
 
-    gone = {optional[dead_id] for dead_id in dead}.union(annotations)
-    gone.update(_idle_extensions(index, dead, kept))
-    kept = [start for start in kept if start not in gone]
-    replaced = dict.fromkeys([*removed, *records, *gone], b"")
-    bound = _least_bound(index, kept) if dead or records else binary.bound
-    return Rewrite(binary, bound, replaced).to_bytes()
+    gone.update((optional[dead_id] for dead_id in dead), _idle_extensions(index, dead, kept))
+    kept = list(filterfalse(gone.__contains__, kept))
+    bound = _least_bound(index, kept) if dead or record_ids else binary.bound
+    return copy_only(binary, kept, bound)
+
+
+def _split(index: Index, spared: set[int]) -> tuple[list[int], set[int], set[int]]:
+    """The instructions that are not debug info; the ids that the others define, and mention."""
+    words, debug_sets = index.binary.words, index.debug_sets
+    special, extended = _CORE_DEBUG | c.EXTENDED, c.EXTENDED
+    kept: list[int] = []
+    record_ids: set[int] = set()
+    mentioned = words[:0]
+    for start in index.binary.starts:
+        first = words[start]
+        if first & 0xFFFF not in special:
+            kept.append(start)
+        elif first & 0xFFFF in extended:
+            if words[start + SET] in debug_sets and start not in spared:
+                record_ids.add(words[start + RESULT])
+                mentioned.append(words[start + 1])
+                mentioned += words[start + OPERANDS : start + (first >> 16)]
+            else:
+                kept.append(start)
+    return kept, record_ids, set(mentioned)
 
 
 def strip_text(module: Module) -> bytes:
@@ -92,7 +92,7 @@ def strip_text(module: Module) -> bytes:
     users = (start for start in binary.starts if start not in rewrite.replaced)
     dead = unused_ids(binary, index.strings, users)
     for start, *_ in index.source_groups():
-        first = 3 if binary.opcode(start) == c.OP_SOURCE else 5
+        first = 3 if binary.opcode(start) == c.OP_SOURCE else OPERANDS
         dead -= set(binary.instruction(start)[first : index.text_position(start)])
     dead.update(binary.words[start + RESULT] for start in index.by_number[c.DEBUG_SOURCE_CONTINUED])
     remove_strings(index, rewrite, dead)

@@ -67,8 +67,9 @@ def split_text(text: bytes, size: int) -> Iterator[bytes]:
         cut = text.rfind(b"\n", start, start + size) + 1
         if cut <= start:
             cut = start + size
-            while cut > start + size - 3 and (text[cut] & 0xC0 == 0x80 or text[cut] == 0x0A):
+            while cut > start + size - 3 and text[cut] & 0xC0 == 0x80:
                 cut -= 1
+            cut -= text[cut - 1 : cut + 1] == b"\r\n"
         yield text[start:cut]
         start = cut
     yield text[start:]

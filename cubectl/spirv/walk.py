@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Mapping
+from dataclasses import replace
 
 from cubectl.spirv import constants as c
 from cubectl.spirv.binary import decoded
@@ -146,6 +147,8 @@ class Walk:
 
     def _inferred(self, start: int, place: _Place | None) -> Function:
         body_id = self._index.binary.instruction(start, 5)[2]
+        if body_id in self._defined:
+            return replace(self._defined[body_id], id=body_id, is_inferred=True)
         name = self._index.name(body_id) or self._names.get(body_id) or f"%{body_id}"
         path, line, column = place or (None, 0, 0)
         return Function(name, path, line or None, column or None, body_id, is_inferred=True)

@@ -1,7 +1,8 @@
 """Encodes instructions, and copies a module with some of them changed."""
 
 import struct
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cubectl.errors import InputError
@@ -32,6 +33,23 @@ def encode_source(language: int, version: int, file: int, text: bytes | None) ->
     )
 
 
+def copy_only(binary: Binary, starts: Iterable[int], bound: int) -> bytes:
+    """A module of some of the instructions of another, in its byte order."""
+    words = binary.words
+    out = words[: c.HEADER_WORDS]
+    out[3] = bound
+    run_start = run_end = 0
+    for start in starts:
+        if start != run_end:
+            out += words[run_start:run_end]
+            run_start = start
+        run_end = start + (words[start] >> 16)
+    out += words[run_start:run_end]
+    if binary.is_big_endian != (sys.byteorder == "big"):
+        out.byteswap()
+    return out.tobytes()
+
+
 @dataclass
 class Rewrite:
     """Changes to a module. Every instruction that is not named is copied as it is."""
@@ -54,8 +72,7 @@ class Rewrite:
 
     def to_bytes(self) -> bytes:
         """The new module, in the byte order of the old."""
-        data, words = self.binary.data, self.binary.words
-        inserted: Mapping[int, bytes] = self.inserted
+        data, words, inserted = self.binary.data, self.binary.words, self.inserted
         out = bytearray(data[:12] + struct.pack("<I", self.bound))
         copied = 4
         for start in sorted(self.replaced.keys() | inserted.keys()):

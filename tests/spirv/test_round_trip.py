@@ -107,7 +107,9 @@ def test_text_that_is_not_utf8():
     assert b"\xe9" in spirv.parse_module(round_trip(data)).source_at["src/math.rs"].text
 
 
-_texts = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]))
+_texts = st.lists(st.integers(1, 0xD7FF) | st.integers(0xE000, 0x10FFFF)).map(
+    lambda points: "".join(map(chr, points))
+)
 _awkward = st.text(" \t\n\r#:-|'\"\\a1\x85\u2028\ufeff{},%~") | st.sampled_from(["null", "1+1"])
 
 

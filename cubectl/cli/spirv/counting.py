@@ -48,7 +48,7 @@ def size(
 
     settings = load_settings(ctx)
     batches = [Batch(modules, settings), *([Batch(base, settings)] if base else [])]
-    current, before = batches[0].modules(), batches[1].modules() if base else None
+    current, before = batches[0].modules_for_stacks(), batches[1].modules() if base else None
     form = "json" if as_json else form
     if form in ("folded", "tree") and top:
         raise InputError(f"--top does not apply to --format {form}", fix="leave it out")

@@ -139,7 +139,9 @@ def locate(
     named = 0 if is_target(arguments[0]) else 1
     if len(arguments) == named:
         raise InputError("nothing to locate", fix="add an id such as %42, or a byte offset")
-    module = spirv.read_module(Batch(arguments[:named], settings).only("locate"))
+    batch = Batch(arguments[:named], settings)
+    batch.only("locate")
+    (module,) = batch.modules_for_stacks()
     locations = [spirv.locate(module, target) for target in arguments[named:]]
     locations = with_source_lines(locations, module, settings)
     if as_json:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from cubectl.cli.output import print_error
+from cubectl.cli.output import note, print_error
 from cubectl.errors import CubectlError, InputError, from_os_error
 
 if TYPE_CHECKING:
@@ -67,6 +67,18 @@ class Batch:
         from cubectl.spirv import read_module
 
         return self.each(read_module)
+
+    def modules_for_stacks(self) -> Iterator["Module"]:
+        """The modules, with one note if their inline stacks are known to mislead."""
+        is_noted = False
+        for module in self.modules():
+            if not is_noted and module.has_unreliable_calls:
+                is_noted = True
+                note(
+                    f"{module.producer} records wrong call lines and leaves out some callers: "
+                    "trust the innermost line and the self counts"
+                )
+            yield module
 
     def only(self, command: str) -> Path:
         if len(self.paths) > 1:

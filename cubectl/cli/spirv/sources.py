@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from os.path import realpath
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +19,7 @@ from cubectl.cli.spirv.options import (
     SourceRoot,
 )
 from cubectl.errors import InputError, NotFoundError
-from cubectl.files import write_bytes
+from cubectl.files import STANDARD_STREAM, write_bytes
 from cubectl.units import counted
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def annotate(
     settings = load_settings(ctx, {"source.root": source_root})
     batch = Batch(modules, settings)
     annotation = spirv.annotate(
-        batch.modules(), find_texts=text_finder(settings), with_instructions=instructions
+        batch.modules_for_stacks(), find_texts=text_finder(settings), with_instructions=instructions
     )
     files = tuple(
         file if context is None else _near_code(file, context)
@@ -124,10 +125,11 @@ def _print_file(file: "AnnotatedFile", *, name_modules: bool) -> None:
 
 def extract(
     ctx: typer.Context,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")
-    ],
     modules: Modules = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="[default: spirv.extract_to]"),
+    ] = None,
     force: Force = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -141,11 +143,15 @@ def extract(
     from cubectl.cli.spirv.results import ExtractedFile, Extraction
     from cubectl.spirv.extraction import extraction_paths
 
-    batch = Batch(modules, load_settings(ctx))
+    settings = load_settings(ctx, {"spirv.extract_to": folder})
+    output = settings.spirv.extract_to
+    if output is None or output == STANDARD_STREAM:
+        raise InputError("no folder to write into", fix="add -o DIR, or set spirv.extract_to")
+    batch = Batch(modules, settings)
     sources = dict.fromkeys(source for module in batch.modules() for source in module.sources)
     targets = {source: output / path for source, path in extraction_paths(sources).items()}
     for source, target in targets.items():
-        if not target.resolve().is_relative_to(output.resolve()):
+        if not Path(realpath(target)).is_relative_to(realpath(output)):
             fix = "remove the link, or choose an empty folder"
             raise InputError(f"a symbolic link leads outside {output}", path=target, fix=fix)
         if not force and target.exists() and not _holds(target, source.text or b""):

@@ -43,6 +43,9 @@ class SpirvSettings(Section):
     output: ConfigPath | None = None
     """Where `strip`, `remap` and `emit` write: a `.spv` file for one module, else a folder."""
 
+    extract_to: ConfigPath | None = None
+    """The folder that `extract` writes into."""
+
     map: ConfigPath | None = None
     """The debug map that `emit` reads."""
 
