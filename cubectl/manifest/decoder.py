@@ -7,7 +7,14 @@ from cubectl.manifest import layouts as tags
 from cubectl.manifest import model as m
 from cubectl.manifest.cursor import OTHER_VERSION, Cursor
 from cubectl.manifest.layouts import MANIFEST_LAYOUT, SHORTHAND_OFFSET, Layout
-from cubectl.manifest.limits import MAX_BOUND_LIFETIMES, MAX_DEPTH, TOO_DEEP, LimitError
+from cubectl.manifest.limits import (
+    MAX_BOUND_LIFETIMES,
+    MAX_DEPTH,
+    MAX_NAME,
+    TOO_DEEP,
+    TOO_LONG,
+    LimitError,
+)
 
 T = TypeVar("T")
 
@@ -21,10 +28,12 @@ class Decoder(Cursor):
         super().__init__(data, name)
         self.layout = layout
         self.level = 0
+        self._parts = 0
         self.finished: dict[int, m.Ty] = {}
         self._definitions: dict[m.DefId, tuple[bytes, m.AdtDef]] = {}
 
     def instance(self) -> m.Instance:
+        self._parts = 0
         self.tag(tags.INSTANCE)
         return m.Instance(self.def_id(), self.args())
 
@@ -83,10 +92,18 @@ class Decoder(Cursor):
         if self.level > MAX_DEPTH:
             raise self.error(self.position - 1, TOO_DEEP)
         self.level += 1
+        self._count_parts(1)
+
+    def _count_parts(self, count: int) -> None:
+        """Each part adds to the name, so a vast kernel is refused before all of it is read."""
+        self._parts += count
+        if self._parts > MAX_NAME:
+            raise self.error(self.position - 1, TOO_LONG)
 
     def _items(self, what: str, read: Callable[[], T]) -> tuple[T, ...]:
-        items = []
-        for _ in range(self.count(what)):
+        items, count = [], self.count(what)
+        self._count_parts(count)
+        for _ in range(count):
             items.append(read())
         return tuple(items)
 

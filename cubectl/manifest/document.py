@@ -44,7 +44,7 @@ class NamedType:
 
 
 def _known_version(value: Any) -> int:
-    if str(value) != str(VERSION):
+    if value not in (VERSION, str(VERSION)):
         raise ValueError(f"this cubectl reads version {VERSION} (upgrade it to read later ones)")
     return VERSION
 

@@ -9,6 +9,7 @@ MAX_ALL_NAMES = 256 * MIB
 MAX_BOUND_LIFETIMES = 1024
 
 TOO_DEEP = f"types are nested deeper than {MAX_DEPTH} levels"
+TOO_LONG = f"a name expands past {MAX_NAME // MIB} MiB"
 
 
 class LimitError(ValueError):

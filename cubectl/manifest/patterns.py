@@ -8,6 +8,7 @@ from fnmatch import translate
 from functools import cached_property
 
 from cubectl.manifest.kernels import Manifest, instances
+from cubectl.manifest.limits import LimitError
 from cubectl.manifest.literals import SUFFIX, character, spell_path, spell_scalar, split_integer
 from cubectl.manifest.spelling import Speller
 
@@ -62,12 +63,10 @@ class NameIndex:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         self._speller = Speller(suffixes=True)
-        self._by_path: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        self._by_name: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        self._names = [tokens(kernel.name) for kernel in manifest.kernels]
-        for position, name in enumerate(self._names):
-            self._by_name[name].append(position)
-            self._by_path[_function_of(name)].append(position)
+        self._by_function: dict[str, list[int]] = defaultdict(list)
+        self._by_name: dict[str, dict[tuple[str, ...], list[int]]] = {}
+        for position, kernel in enumerate(manifest.kernels):
+            self._by_function[_function_of(kernel.crate + kernel.path)].append(position)
 
     def find(self, pattern: str) -> list[int]:
         """The positions of the kernels that match."""
@@ -79,22 +78,33 @@ class NameIndex:
             names = self._texts if plain == wanted else self._suffixed_texts
             return [position for position, name in enumerate(names) if matches(name)]
         if "<" not in wanted:
-            return self._by_path.get(wanted, [])
-        positions = self._by_name.get(plain, [])
+            return self.siblings(pattern)
+        positions = self._instances_of(_function_of(pattern)).get(plain, [])
         if plain == wanted:
             return positions
         return [position for position in positions if self._has_suffixes(position, wanted, plain)]
 
     def siblings(self, pattern: str) -> list[int]:
         """The positions of all instances of the function that `pattern` names."""
-        return self._by_path.get(_function_of(tokens(pattern)), [])
+        return self._by_function.get(_function_of(pattern), [])
 
     def suffixed_name(self, position: int) -> str:
-        return self._speller.instance(self._manifest.kernels[position]._instance)[0]
+        kernel = self._manifest.kernels[position]
+        try:
+            return self._speller.instance(kernel._instance)[0]
+        except LimitError:
+            return kernel.name
 
     @cached_property
     def functions(self) -> list[str]:
         return list(dict.fromkeys(spell_path(each.id) for each in instances(self._manifest)))
+
+    def _instances_of(self, function: str) -> dict[tuple[str, ...], list[int]]:
+        if function not in self._by_name:
+            names = self._by_name[function] = defaultdict(list)
+            for position in self._by_function.get(function, []):
+                names[tokens(self._manifest.kernels[position].name)].append(position)
+        return self._by_name[function]
 
     def _has_suffixes(self, position: int, wanted: tuple[str, ...], plain: tuple[str, ...]) -> bool:
         actual = tokens(self.suffixed_name(position))
@@ -102,15 +112,16 @@ class NameIndex:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return list(map(_joined, self._names))
+        return [_joined(tokens(kernel.name)) for kernel in self._manifest.kernels]
 
     @cached_property
     def _suffixed_texts(self) -> list[str]:
-        return [_joined(tokens(self.suffixed_name(at))) for at in range(len(self._names))]
+        names = map(self.suffixed_name, range(len(self._manifest.kernels)))
+        return [_joined(tokens(name)) for name in names]
 
 
-def _function_of(name: tuple[str, ...]) -> tuple[str, ...]:
-    return name[: name.index("<")] if "<" in name else name
+def _function_of(name: str) -> str:
+    return "".join(tokens(name.partition("<")[0])).rstrip(":")
 
 
 def select_kernels(

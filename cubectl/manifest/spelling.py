@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from cubectl.files import MIB
 from cubectl.manifest import model as m
 from cubectl.manifest.layouts import ENUM_FLAG
-from cubectl.manifest.limits import MAX_ALL_NAMES, MAX_NAME, LimitError
+from cubectl.manifest.limits import MAX_ALL_NAMES, MAX_NAME, TOO_LONG, LimitError
 from cubectl.manifest.literals import quoted, spell_path, spell_scalar, type_name
 
 # How many lifetimes each enclosing binder has, outermost first.
@@ -17,7 +17,6 @@ Scope = tuple[int, ...]
 _HIDDEN_ARGS = {"closure": 3, "async_closure": 4, "coroutine": 5, "coroutine_witness": 5}
 _FN_TRAITS = re.compile(r"core::ops::(function::|async_function::Async)Fn(Mut|Once)?")
 _EXTERN_BLOCK = re.compile(r"::\{extern#[0-9]+\}")
-_TOO_LONG = f"a name expands past {MAX_NAME // MIB} MiB"
 # Charged for each piece, so that the limit on all names also bounds the time spent on them.
 _PIECE_COST = 64
 
@@ -43,14 +42,14 @@ class Speller:
                 name = self._names[arg, scope] = self._charged(self._shape(arg.shape, scope))
             return name
         if isinstance(arg, m.Scalar):
-            return spell_scalar(arg, suffix=self._suffixes) or self._odd_scalar(arg)
+            return spell_scalar(arg, suffix=self._suffixes) or self._const(arg)
         if isinstance(arg, m.Aggregate):
-            return self._charged(self._aggregate(arg))
+            return self._charged(self._const(arg))
         return _lifetime(arg, scope)
 
     def _charged(self, name: str) -> str:
         if len(name) > MAX_NAME:
-            raise LimitError(_TOO_LONG)
+            raise LimitError(TOO_LONG)
         self._spent += len(name) + _PIECE_COST
         if self._spent > MAX_ALL_NAMES:
             raise LimitError(f"the names together expand past {MAX_ALL_NAMES // MIB} MiB")
@@ -153,34 +152,26 @@ class Speller:
             return f"({' | '.join(_bounded(map(self._pattern, pattern.alternatives)))})"
         return "!null"
 
-    def _odd_scalar(self, scalar: m.Scalar) -> str:
-        if isinstance(scalar.type.shape, m.Reference):
-            return self._behind_reference(scalar)
-        return f"{{{scalar.bits:#x}: {self.arg(scalar.type)}}}"
-
-    def _behind_reference(self, const: m.Const) -> str:
-        """A reference has the value of what it points at."""
-        assert isinstance(const.type.shape, m.Reference)
-        target = const.type.shape.target
+    def _const(self, const: m.Const) -> str:
+        # A reference has the value of what it points at.
+        ty, borrows = const.type, ""
+        while isinstance(ty.shape, m.Reference):
+            ty, borrows = ty.shape.target, borrows + "&"
         if isinstance(const, m.Scalar):
-            return "&" + self.arg(m.Scalar(target, const.size, const.bits))
-        return "&" * (type_name(target) != "str") + self.arg(m.Aggregate(target, const.items))
-
-    def _aggregate(self, const: m.Aggregate) -> str:
-        shape, items = const.type.shape, const.items
-        if isinstance(shape, m.Reference):
-            return self._behind_reference(const)
+            literal = spell_scalar(m.Scalar(ty, const.size, const.bits), suffix=self._suffixes)
+            return borrows + (literal or f"{{{const.bits:#x}: {self.arg(ty)}}}")
+        shape, items = ty.shape, const.items
         if isinstance(shape, m.Array | m.Slice):
-            return f"[{self._list(items, ())}]"
+            return f"{borrows}[{self._list(items, ())}]"
         if isinstance(shape, m.Tuple):
-            return self._tuple(items, ())
+            return borrows + self._tuple(items, ())
         if isinstance(shape, m.Adt) and (name := self._adt_value(shape, items)):
-            return name
-        if type_name(const.type) == "str":
+            return borrows + name
+        if type_name(ty) == "str":
             data = [item.bits for item in items if isinstance(item, m.Scalar) and item.size == 1]
             if len(data) == len(items):
-                return quoted(bytes(data).decode(errors="replace"), '"')
-        return f"{{[{self._list(items, ())}]: {self.arg(const.type)}}}"
+                return borrows[1:] + quoted(bytes(data).decode(errors="replace"), '"')
+        return f"{borrows}{{[{self._list(items, ())}]: {self.arg(ty)}}}"
 
     def _adt_value(self, adt: m.Adt, items: Sequence[m.Const]) -> str | None:
         """None if the items do not fit the definition."""
@@ -212,7 +203,7 @@ def _bounded(names: Iterable[str]) -> list[str]:
     for name in names:
         length += len(name)
         if length > MAX_NAME:
-            raise LimitError(_TOO_LONG)
+            raise LimitError(TOO_LONG)
         collected.append(name)
     return collected
 

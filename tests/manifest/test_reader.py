@@ -58,6 +58,11 @@ EVERYTHING = file(
 )
 
 
+def _borrowed_const(depth):
+    """The start of a const of type `&&..&T` with one item; no two share a type."""
+    return join("05", "0c 06" * depth, "06", item(f"::T{depth}"), "00" * depth, "01 01")
+
+
 def refusal(data):
     with pytest.raises(InputError) as caught:
         decode_manifest(data)
@@ -108,6 +113,7 @@ def test_a_repeated_definition_is_read_each_time_it_differs():
         (file(kernel("::k", join("02", "05 00 01 01" * 9999))), 533, "deeper than 128"),
         (of_type("09 00", "01 01" * 9999), 273, "deeper than 128"),
         (of_type(doubling(100)), 1, "expands past 1 MiB"),
+        (of_type("16", leb(2**21), bytes(2**21)), TYPE_OFFSET + 4, "expands past 1 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -152,6 +158,7 @@ def test_truncation_at_any_byte_is_refused(marker):
         of_type(join("10 01 00 00", item("::T"), "01 01") * 64, "00", "06" * 64),
         file(kernel("::k", join("02", "05 00 01 01" * 128, "05 00 00 01 01"))),
         of_type("09 00", "01 01" * 127, "02"),
+        file(kernel("::k", join("02", *map(_borrowed_const, range(60, 0, -1)), "05 00 00 01 01"))),
     ],
     ids=lambda _: "",
 )

@@ -1,6 +1,9 @@
 """`cubectl manifest`: rustc's offload manifests."""
 
+import gc
 from typing import Any
+
+import typer
 
 from cubectl.cli.main import COMMANDS
 from cubectl.cli.manifest import checking, reading, writing
@@ -16,6 +19,13 @@ for command in (
     checking.check,
 ):
     app.command()(command)
+
+
+@app.callback()
+def _pause_garbage_collector(ctx: typer.Context) -> None:
+    # Types form no cycles, and the collector would walk all of them again and again.
+    gc.disable()
+    ctx.call_on_close(gc.enable)
 
 
 def json_outputs() -> dict[str, type[Any]]:

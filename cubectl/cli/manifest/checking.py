@@ -43,10 +43,10 @@ class Verdict:
 def diff(
     ctx: typer.Context,
     old: Annotated[
-        Path | None, typer.Argument(metavar="[A]", help="[default: manifest.baseline]")
+        Path | None, typer.Argument(metavar="A", help="[default: manifest.baseline]")
     ] = None,
     new: Annotated[
-        Path | None, typer.Argument(metavar="[B]", help="[default: manifest.path]")
+        Path | None, typer.Argument(metavar="B", help="[default: manifest.path]")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -9,7 +9,7 @@ from cubectl.errors import InputError
 
 ManifestFile = Annotated[
     Path | None,
-    typer.Argument(metavar="[FILE]", help="The manifest; - is stdin. [default: manifest.path]"),
+    typer.Argument(metavar="FILE", help="The manifest; - is stdin. [default: manifest.path]"),
 ]
 Match = Annotated[
     list[str] | None,

@@ -56,7 +56,7 @@ def show(
     from cubectl.manifest import read_manifest, select_kernels
     from cubectl.manifest.checks import EMPTY_CAUSE
 
-    path = required(load_settings(ctx, {"manifest.path": file}).manifest.path)
+    path = file or required(load_settings(ctx).manifest.path)
     if as_hex:
         if as_json or match:
             raise InputError("--hex lists every byte, as text", fix="drop --json and --match")
@@ -67,9 +67,8 @@ def show(
     if as_json:
         listed = [ListedKernel(each.name, each.crate, each.path, each.args) for each in kernels]
         print_json("manifest.show", Listing(listed, total))
-    else:
-        for kernel in kernels:
-            echo(printable(kernel.name))
+    elif kernels:
+        echo("\n".join(printable(kernel.name) for kernel in kernels))
     if not total:
         note(f"the manifest is empty: {EMPTY_CAUSE}")
     if match and not kernels:
@@ -116,7 +115,7 @@ def dump(
     from cubectl.manifest import dump as formats
     from cubectl.manifest.reader import manifest_bytes
 
-    path = required(load_settings(ctx, {"manifest.path": file}).manifest.path)
+    path = file or required(load_settings(ctx).manifest.path)
     data = manifest_bytes(path)
     manifest = decode_manifest(data, input_name(path))
     document = dump_document(manifest)

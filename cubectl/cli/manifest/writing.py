@@ -67,9 +67,7 @@ def write(
     ctx: typer.Context,
     document: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[DOC]", help="YAML or JSON; - is stdin. [default: manifest.kernels]"
-        ),
+        typer.Argument(metavar="DOC", help="YAML or JSON; - is stdin. [default: manifest.kernels]"),
     ] = None,
     output: Output = None,
     types_from: Annotated[
@@ -127,7 +125,7 @@ def merge(
     ctx: typer.Context,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="The manifests. [default: manifest.inputs]"),
+        typer.Argument(metavar="FILE", help="The manifests. [default: manifest.inputs]"),
     ] = None,
     output: Output = None,
     match: Match = None,
