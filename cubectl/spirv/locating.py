@@ -69,7 +69,9 @@ def _find_id(module: Module, target: str) -> int:
     if name.isascii() and name.isdigit() and len(name) < 11:
         ids = [int(name)]
     else:
-        ids = [named for named in index.names if index.name(named) == name]
+        # spirv-dis shows the name `v(4)` as %v_4_.
+        names = {named: index.name(named) or "" for named in index.names}
+        ids = [i for i, text in names.items() if name in (text, re.sub(r"\W", "_", text))]
     ids = [found for found in ids if found in definitions]
     if not ids:
         raise InputError(f"no id {target}", path=module.name, fix="see spirv-dis --raw-id")

@@ -42,18 +42,21 @@ def run(scratch):
         path.write_bytes(inlined_module(scratch, stages))
         instructions = len(spirv.read_module(path).binary.starts)
         print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB, {instructions:,} instructions")
+    kernel = recorded("0.10", "orbit")[0]
     inspect, strip = [*CUBECTL, "spirv", "inspect"], [*CUBECTL, "spirv", "strip", "-o", out]
 
     ours, peer = measure([*inspect, large], [find_oracle("spirv-dis"), large])
     report("inspect", ours, "spirv-dis", peer, 1.0)
     passes = ["--skip-validation", "--strip-nonsemantic", "--strip-debug"]
-    ours, peer = measure([*strip, large], [find_oracle("spirv-opt"), *passes, large, "-o", out])
+    spirv_opt = [find_oracle("spirv-opt"), *passes, large, "-o", out]
+    ours, peer, start_up = measure([*strip, large], spirv_opt, [*strip, kernel])
     report("strip", ours, "spirv-opt", peer, 0.5)
+    print(f"  of which start-up: {start_up.seconds:.3f} s")
     for name, command in (("inspect", inspect), ("strip", strip)):
         tenfold, single = measure([*command, huge], [*command, large], rounds=2)
         report(f"{name}, ten times the size", tenfold, "the first size", single, 10)
 
-    folder, kernel = scratch / "many", recorded("0.10", "orbit")[0]
+    folder = scratch / "many"
     folder.mkdir()
     for number in range(500):
         (folder / f"{number}.spv").write_bytes(kernel.read_bytes())

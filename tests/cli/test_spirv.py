@@ -92,6 +92,12 @@ def test_locate_by_id_name_and_offset(cubectl):
     )
 
 
+def test_locate_takes_a_name_as_spirv_dis_spells_it(cubectl):
+    write("named.spv", kernel(('"sum"', '"binding(4)"')))
+    assert b"%binding_4_ = OpIAdd" in tool("spirv-dis", "named.spv")
+    assert "%20 = OpIAdd" in cubectl("spirv", "locate", "named.spv", "%binding_4_").stdout
+
+
 @pytest.mark.parametrize(
     ("target", "status"), [("%1", 0), ("%24", 1), ("%999", 2), ("0x99999", 2), ("4", 2), ("x", 2)]
 )
@@ -122,7 +128,7 @@ def test_sources_that_are_not_embedded_are_resolved(cubectl, monkeypatch):
     monkeypatch.setenv("CUBECL_SOURCE_ROOT", str(APP))
     located = cubectl("spirv", "locate", dump, "%cube", "--json").json["locations"][0]
     assert "let cube =" in located["source_lines"][0]
-    assert cubectl("spirv", "emit", dump, "-o", "out.spv").status == 0
+    assert "read from disk to embed: src/" in cubectl("spirv", "emit", dump, "-o", "out.spv").stderr
     assert validation_error(Path("out.spv").read_bytes()) is None
     assert {s.path: s.text for s in spirv.read_sources(Path("out.spv"))} == {
         path: (APP / path).read_bytes() for path in ("src/kernels.rs", "src/math.rs")

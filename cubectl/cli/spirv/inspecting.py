@@ -114,7 +114,7 @@ def locate(
     arguments: Annotated[
         list[str],
         typer.Argument(
-            metavar="[MODULE] %ID|OFFSET...",
+            metavar="[MODULE] %ID|OFFSET",
             help="Ids as %42 or %name; byte offsets as 0x1a4 or 420.",
         ),
     ],

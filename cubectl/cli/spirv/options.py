@@ -18,7 +18,7 @@ T = TypeVar("T")
 Modules = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[MODULE]...",
+        metavar="MODULE",
         help="Files, folders or globs; - is stdin.  [default: spirv.modules]",
         show_default=False,
     ),
@@ -76,7 +76,7 @@ class Batch:
                 is_noted = True
                 note(
                     f"{module.producer} records wrong call lines and leaves out some callers: "
-                    "trust the innermost line and the self counts"
+                    "rely on innermost frames and self counts"
                 )
             yield module
 

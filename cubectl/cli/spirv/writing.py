@@ -38,7 +38,7 @@ Output = Annotated[
 def dump(
     ctx: typer.Context,
     modules: Annotated[
-        list[str] | None, typer.Argument(metavar="[MODULE]", help="[default: spirv.modules]")
+        list[str] | None, typer.Argument(metavar="MODULE", help="[default: spirv.modules]")
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MAP", help="The file to write.")
@@ -122,6 +122,9 @@ def emit(
             result = spirv.emit(
                 module, debug_map, style=section.style, with_text=section.embed_text, files=files
             )
+        if files:
+            # The module or map chooses these paths, so the user should see what they brought in.
+            note(f"{module.name}: read from disk to embed: {', '.join(files)}")
         if lost:
             note(f"{module.name}: no text for {', '.join(lost)}: {HOW_TO_FIND_SOURCES}")
         for remark in result.notes:
@@ -173,7 +176,7 @@ def remap(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[MODULE]... [OLD=NEW]...",
+            metavar="MODULE|OLD=NEW",
             help="In any order.  [default: spirv.modules, spirv.remap]",
         ),
     ] = None,
