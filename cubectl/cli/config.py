@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from cubectl.cli.main import COMMANDS
-from cubectl.cli.options import AsJson, Force, load_configuration, new_app, warn_of_misreadings
+from cubectl.cli.options import (
+    AsJson,
+    Force,
+    Output,
+    load_configuration,
+    new_app,
+    warn_of_misreadings,
+)
 from cubectl.cli.output import echo, note, print_json, printable
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, write_text
@@ -18,8 +25,6 @@ if TYPE_CHECKING:
     from cubectl.settings.releases import Release
 
 app = new_app(COMMANDS["config"])
-
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from cubectl.settings.translation import Misreading
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is stdout.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
 

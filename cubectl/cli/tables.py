@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cubectl.cli.output import echo, printable, styled
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$@#!:]|(?<=www)\.")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$@#!]|:(?=\S)|(?<=www)\.")
 
 
 def print_table(
@@ -15,7 +15,7 @@ def print_table(
     rows: Iterable[Sequence[object]],
     *,
     align: str = "",
-    styles: Mapping[int, str] | None = None,
+    styles: Mapping[int, str | None] | None = None,
 ) -> None:
     """`align` has `<` or `>` per column (default `<`); `styles` colours rows by index."""
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]

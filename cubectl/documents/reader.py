@@ -151,21 +151,38 @@ class Document:
 
 
 def read_document(
-    path: Path, *, kind: str, limit: int, max_depth: int = 32, fold_keys: bool = False
+    path: Path,
+    *,
+    kind: str,
+    limit: int,
+    max_depth: int = 32,
+    fold_keys: bool = False,
+    as_json: bool = False,
 ) -> Document:
     """Read YAML, or JSON from a file named `*.json`. `kind` is e.g. "a config file"."""
     raw = read_bytes(path, limit=limit, kind=kind)
     return parse_document(
-        raw, input_name(path), limit=limit, max_depth=max_depth, fold_keys=fold_keys
+        raw,
+        input_name(path),
+        limit=limit,
+        max_depth=max_depth,
+        fold_keys=fold_keys,
+        as_json=as_json,
     )
 
 
 def parse_document(
-    raw: bytes, name: str, *, limit: int, max_depth: int = 32, fold_keys: bool = False
+    raw: bytes,
+    name: str,
+    *,
+    limit: int,
+    max_depth: int = 32,
+    fold_keys: bool = False,
+    as_json: bool = False,
 ) -> Document:
     """With `fold_keys`, `Max-Median` is read as `max_median`. `max_depth` applies to YAML."""
     builder = _Builder(name, limit, max_depth, fold_keys)
-    is_json = name.lower().endswith(".json")
+    is_json = as_json or name.lower().endswith(".json")
     try:
         data = _parse_json(raw, builder) if is_json else builder.build(raw)
     except yaml.MarkedYAMLError as error:

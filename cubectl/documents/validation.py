@@ -29,6 +29,15 @@ def validate(document: Document, model: type[T]) -> T:
         ) from None
 
 
+def require_version(document: Document, newest: int) -> None:
+    """Refuse a later version before its other keys, which may be anything, are complained of."""
+    version = str(document.data.get("version", 1)) if isinstance(document.data, dict) else "1"
+    if version not in map(str, range(1, newest + 1)):
+        problem = f"version {version} is not known; this cubectl reads up to version {newest}"
+        line = document.line_of(("version",))
+        raise InputError(problem, path=document.name, line=line, fix="upgrade cubectl")
+
+
 def suggestion(word: str, known: Iterable[str]) -> str | None:
     """`did you mean ...?` when one of `known` is close to `word`."""
     matches = get_close_matches(word, list(known), n=1, cutoff=0.6)

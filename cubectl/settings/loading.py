@@ -13,7 +13,7 @@ from platformdirs import user_config_path
 from pydantic import BaseModel, ValidationError
 from pydantic_settings import EnvSettingsSource
 
-from cubectl.documents import invalid_document, read_document, suggestion
+from cubectl.documents import invalid_document, read_document, require_version, suggestion
 from cubectl.documents.reader import Location
 from cubectl.errors import InputError
 from cubectl.files import MIB, nearest
@@ -122,6 +122,7 @@ def _folder_of(path: Path) -> Path | None:
 
 def _file_layer(path: Path) -> _Layer:
     document = read_document(path, kind="a config file", limit=MIB, fold_keys=True)
+    require_version(document, 1)
     values = {} if document.data is None else document.data
     if isinstance(values, dict):
         # A section whose keys are all commented out is null.

@@ -1,0 +1,54 @@
+"""`cubectl profile autotune`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from cubectl.cli.options import AsJson, load_configuration
+from cubectl.cli.output import echo, print_json, printable
+from cubectl.cli.profile.common import Inputs, duration, open_logs, warn_all
+from cubectl.cli.tables import print_table
+from cubectl.errors import InputError
+
+if TYPE_CHECKING:
+    from cubectl.profile.autotune import Tuning
+
+
+def autotune(ctx: typer.Context, inputs: Inputs = None, as_json: AsJson = False) -> None:
+    """Show each autotune key's winner, its margin, and the candidates that failed.
+
+    \b
+    Examples:
+      cubectl profile autotune
+      cubectl profile autotune decisions.jsonl --json
+    """
+    from cubectl.workflow.log_contents import tunings_in
+
+    logs = open_logs(load_configuration(ctx), inputs)
+    result = tunings_in(logs)
+    warn_all(result.notes)
+    if not result.tunings:
+        problem = "no autotune results: CubeCL logs them from 0.6 on, and only with a cold cache"
+        fix = "remove target/autotune (from 0.11, target/environment) and record again"
+        raise InputError(problem, path=logs.name, fix=fix)
+    if as_json:
+        print_json("profile.autotune", result)
+        return
+    header = ["Winner", "Median", "Margin", "Runner-up", "Failed", "Key"]
+    print_table(header, map(_row, result.tunings), align="<>><>")
+    for tuning in result.tunings:
+        # A skipped candidate was never tried, and a large tuner skips dozens.
+        failures = [one for one in tuning.failed if not one.was_skipped]
+        if failures:
+            echo(f"\nFailed for {printable(tuning.key)}:")
+        for failure in failures:
+            echo(printable(f"  {failure.name or '(name not logged)'}: {failure.reason}"))
+
+
+def _row(tuning: "Tuning") -> list[object]:
+    names = [candidate.name or f"#{candidate.index}" for candidate in tuning.candidates]
+    first, second, *_ = *names, "-", "-"
+    margin = "-" if tuning.margin is None else f"{tuning.margin:.1%}"
+    skipped = sum(failure.was_skipped for failure in tuning.failed)
+    failed = f"{len(tuning.failed) - skipped}" + (f" (+{skipped} skipped)" if skipped else "")
+    return [tuning.winner or first, duration(tuning.median_ns), margin, second, failed, tuning.key]

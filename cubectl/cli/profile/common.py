@@ -1,0 +1,69 @@
+"""What the commands that read logs share."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
+
+import typer
+
+from cubectl.cli.output import printable, warn
+from cubectl.files import MIB, STANDARD_STREAM
+from cubectl.units import format_duration
+
+if TYPE_CHECKING:
+    from cubectl.settings import Configuration
+    from cubectl.workflow.logs import Logs
+
+Inputs = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[LOG|RUN|FOLDER|-]...",
+        help="By default profile.log, else debug.log if it is a file, else the latest run.",
+    ),
+]
+Top = Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only N kernels.")]
+Match = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Show only kernels whose name matches or holds this."),
+]
+Warmup = Annotated[
+    str | None,
+    typer.Option(metavar="N|auto", help="How many of each kernel's first launches are warm-up."),
+]
+GroupBy = Annotated[
+    Literal["variant", "kernel", "base"] | None,
+    typer.Option(help="One row for each compiled variant, kernel, or name without generics."),
+]
+Threshold = Annotated[
+    str | None, typer.Option(metavar="SHARE", help="The least change that counts, such as 5%.")
+]
+
+_WORTH_A_BAR = 64 * MIB
+
+
+@contextmanager
+def _progress_bar(path: Path, stream: BinaryIO) -> Iterator[Callable[[], None] | None]:
+    size = os.path.getsize(path) if path != STANDARD_STREAM and path.is_file() else 0
+    if size < _WORTH_A_BAR or not sys.stderr.isatty():
+        yield None
+        return
+    with typer.progressbar(length=size, label=printable(path.name), file=sys.stderr) as bar:
+        yield lambda: bar.update(stream.tell() - bar.pos)
+
+
+def open_logs(configuration: "Configuration", inputs: Sequence[Path] | None) -> "Logs":
+    from cubectl.workflow.logs import Logs, default_input
+
+    return Logs(inputs or [default_input(configuration)], _progress_bar)
+
+
+def warn_all(notes: Iterable[str]) -> None:
+    for text in notes:
+        warn(text)
+
+
+def duration(nanoseconds: float | None) -> str:
+    return "-" if nanoseconds is None else format_duration(nanoseconds)

@@ -1,0 +1,70 @@
+"""`cubectl profile kernels`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cubectl.cli.options import AsJson, load_configuration
+from cubectl.cli.output import note, print_json
+from cubectl.cli.profile.common import Inputs, Match, open_logs, warn_all
+from cubectl.cli.tables import print_table
+from cubectl.units import counted
+
+if TYPE_CHECKING:
+    from cubectl.workflow.log_contents import Kernel
+
+_VARIANTS_SHOWN = 4
+
+
+def kernels(
+    ctx: typer.Context,
+    inputs: Inputs = None,
+    match: Match = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Every variant, with every argument.")
+    ] = False,
+    extract: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each generated source to a file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the compiled kernels, their variants, and the arguments in which those differ.
+
+    \b
+    Examples:
+      cubectl profile kernels
+      cubectl profile kernels run.log --match 'Matmul*' --extract generated/
+    """
+    from cubectl.workflow.log_contents import list_kernels
+
+    result = list_kernels(open_logs(load_configuration(ctx), inputs), match or (), extract)
+    if as_json:
+        print_json("profile.kernels", result)
+    else:
+        rows = (row for kernel in result.kernels for row in _rows(kernel, show_all))
+        header = ["Variants", "Compiled", "Cube", "Language", "Kernel and comptime arguments"]
+        print_table(header, rows, align=">>")
+    warn_all(result.notes)
+    if extract:
+        written = sum(bool(one.file) for kernel in result.kernels for one in kernel.variants)
+        note(f"wrote {counted(written, 'source')} to {extract}")
+
+
+def _rows(kernel: "Kernel", show_all: bool) -> Iterator[list[object]]:
+    from cubectl.profile.rust_debug import one_line
+
+    differences = ", ".join(f"{path} ({count})" for path, count in kernel.differs_in.items())
+    title = f"{kernel.name}, differing in {differences}" if differences else kernel.name
+    yield [kernel.variant_count or "-", kernel.compilations, "", "", title]
+    shown = kernel.variants if show_all else kernel.variants[:_VARIANTS_SHOWN]
+    for variant in shown:
+        arguments = {**variant.options, **variant.arguments}
+        if not show_all:
+            wanted = kernel.differs_in or variant.arguments
+            arguments = {path: value for path, value in arguments.items() if path in wanted}
+        size = "×".join(map(str, variant.cube_dim or "-"))
+        yield ["", "", size, variant.language or "-", f"  {one_line(arguments) or '-'}"]
+    if hidden := len(kernel.variants) - len(shown):
+        yield ["", "", "", "", f"  and {hidden:,} more (--all)"]
