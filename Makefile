@@ -29,6 +29,8 @@ schemas: .venv/installed
 
 oracles:
 	micromamba create --yes --quiet --prefix '$(DEV_CACHE)/oracles' --channel conda-forge $(ORACLES)
+	micromamba create --yes --quiet --prefix '$(DEV_CACHE)/headers' --channel conda-forge \
+		--no-deps spirv-headers=1.4.350.0
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -25,7 +25,11 @@ class Cost:
 
 def _run_once(command):
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(os.fspath, command)]
-    done = subprocess.run(launcher, capture_output=True, text=True, cwd=tempfile.gettempdir())
+    # An installed package has its bytecode, so start-up is measured with it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(
+        launcher, capture_output=True, text=True, cwd=tempfile.gettempdir(), env=environment
+    )
     assert done.returncode == 0, done.stderr
     seconds, peak_mb, status = map(float, done.stdout.split())
     assert status == 0, done.stderr
