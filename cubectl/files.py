@@ -19,6 +19,11 @@ def input_name(path: Path) -> str:
     return "<stdin>" if path == STANDARD_STREAM else str(path)
 
 
+def shortened(path: Path) -> Path:
+    """Relative to the working directory, if below it. Settings hold absolute paths."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 @contextmanager
 def open_input(path: Path) -> Iterator[BinaryIO]:
     if path == STANDARD_STREAM:

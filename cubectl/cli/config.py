@@ -109,11 +109,12 @@ def show(ctx: typer.Context, as_json: AsJson = False) -> None:
     import json
 
     from cubectl.cli.tables import print_table
+    from cubectl.settings.loading import plain_values
 
     configuration, release = _checked(ctx)
     settings = {
         key: Setting(value, configuration.origins[key])
-        for key, value in configuration.plain_values().items()
+        for key, value in plain_values(configuration.settings).items()
     }
     chosen = Setting(str(release.treated_as), release.origin)
     if as_json:

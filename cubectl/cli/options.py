@@ -92,9 +92,7 @@ def load_configuration(
 
 def warn_of_misreadings(configuration: "Configuration", found: Iterable["Misreading"]) -> None:
     for misreading in found:
-        origin = configuration.origins[misreading.key]
-        where = misreading.key if origin == "default" else f"{misreading.key} ({origin})"
-        warn(f"{where}: {misreading.problem}; {misreading.fix}")
+        warn(f"{configuration.described(misreading.key)}: {misreading.problem}; {misreading.fix}")
 
 
 def load_settings(ctx: typer.Context, flags: Mapping[str, object] | None = None) -> "Settings":

@@ -1,6 +1,5 @@
 """`cubectl run`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +16,7 @@ from cubectl.cli.options import (
 from cubectl.cli.output import echo, note, print_json, warn
 from cubectl.cli.profile.common import Top, duration, open_logs, warn_all
 from cubectl.errors import InputError
+from cubectl.files import shortened
 from cubectl.units import counted
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def run(
     """
     from cubectl.cli.profile.summary import print_summary
     from cubectl.settings.translation import misreadings
-    from cubectl.workflow.recording import Recorder, release_of
+    from cubectl.workflow.recording import Recorder
 
     flags = {
         "run.command": command,
@@ -89,7 +89,7 @@ def run(
         "profile.top": top,
     }
     configuration = load_configuration(ctx, flags)
-    found = misreadings(configuration.settings, release_of(configuration))
+    found = misreadings(configuration.settings, configuration.release())
     warn_of_misreadings(configuration, found)
     recording = Recorder(configuration, note=note, warn=warn).record(force=force)
     summary = _summarize(configuration, recording)
@@ -105,8 +105,7 @@ def run(
         if wall_ns:
             echo(_wall_times(wall_ns))
     warn_all(summary.notes if summary else ())
-    is_below = recording.folder.is_relative_to(Path.cwd())
-    note(f"recorded in {os.path.relpath(recording.folder) if is_below else recording.folder}")
+    note(f"recorded in {shortened(recording.folder)}")
     raise typer.Exit(recording.status)
 
 
@@ -116,7 +115,7 @@ def _summarize(configuration: "Configuration", recording: "Recording") -> "Summa
 
     if configuration.settings.run.profile:
         try:
-            logs = open_logs(configuration, [recording.folder])
+            logs = open_logs(configuration, [shortened(recording.folder)])
             return summarize_logs(logs, configuration.settings.profile)
         except InputError as error:
             warn(f"{error}\nfix: {error.fix}")

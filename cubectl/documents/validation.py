@@ -3,15 +3,17 @@
 import reprlib
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from cubectl.documents.reader import Document, Location
 from cubectl.errors import InputError
 
 T = TypeVar("T")
+# The `version` key of a format that has had one version. YAML gives it as text.
+FirstVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 
 _MAX_FAULTS = 10
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")

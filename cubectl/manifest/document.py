@@ -8,14 +8,13 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
 )
 
-from cubectl.documents import invalid_document, read_document
+from cubectl.documents import FirstVersion, invalid_document, read_document, require_version
 from cubectl.documents.reader import Location
 from cubectl.errors import InputError
 from cubectl.manifest import model as m
@@ -27,7 +26,6 @@ from cubectl.manifest.resolver import Resolver
 from cubectl.manifest.spelling import Speller
 from cubectl.manifest.syntax import TextError
 
-VERSION = 1
 # A dump takes several times the bytes of its manifest, and two levels for each nested const.
 _MAX_SIZE = 4 * MAX_FILE
 _MAX_NESTING = 2 * MAX_DEPTH + 16
@@ -41,12 +39,6 @@ class NamedType:
 
     name: Annotated[str, Field(pattern=r"^\w+$")]
     type: Annotated[m.Composite, Field(discriminator="kind")]
-
-
-def _known_version(value: Any) -> int:
-    if value not in (VERSION, str(VERSION)):
-        raise ValueError(f"this cubectl reads version {VERSION} (upgrade it to read later ones)")
-    return VERSION
 
 
 def _define(definition: m.AdtDef, info: ValidationInfo) -> m.AdtDef:
@@ -76,7 +68,7 @@ class ManifestDocument(BaseModel):
     )
 
     # Fields are validated in this order, so each may use the ones above it.
-    version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
+    version: FirstVersion = 1
     """The version of this format."""
 
     output_schema: Literal["cubectl.manifest.dump/1"] | None = Field(None, alias="schema")
@@ -99,6 +91,7 @@ def read_kernel_list(path: Path, types_from: Iterable[Manifest] = ()) -> Manifes
     document = read_document(
         path, kind="a manifest document", limit=_MAX_SIZE, max_depth=_MAX_NESTING, fold_keys=True
     )
+    require_version(document, 1)
     values = {} if document.data is None else document.data
     return build(values, types_from, lambda at: (document.name, document.line_of(at)))
 

@@ -79,7 +79,7 @@ def _split_identity(
     for path, value in fields.items():
         if path.partition(".")[0] == "info":
             arguments[path.removeprefix("info.")] = value
-        elif not path.startswith(("cube_dim", "type_id")):
+        elif not path.startswith(("cube_dim", "type_id", "type_name")):
             options[path] = value
     # Older releases repeat the cube size as the first argument.
     repeated = [f"0.{axis}" for axis in "xyz"]

@@ -1,13 +1,13 @@
 """Finds the cubecl.toml that CubeCL itself would read."""
 
 import os
-import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cubectl.files import MIB, read_bytes
-from cubectl.settings.releases import Behaviour
+from cubectl.errors import InputError
+from cubectl.settings.cargo_project import dotted, read_toml
 
 
 @dataclass(frozen=True)
@@ -17,23 +17,17 @@ class CubeclFile:
     syntax_error: str | None = None
 
     def get(self, key: str) -> Any:
-        """The value of a dotted key, or None."""
-        value: Any = self.tables
-        for step in key.split("."):
-            value = value.get(step) if isinstance(value, dict) else None
-        return value
+        return dotted(self.tables, key)
 
 
-def find_cubecl_file(behaviour: Behaviour) -> CubeclFile | None:
+def find_cubecl_file(names: Sequence[str]) -> CubeclFile | None:
     """The first one going up from the working directory is the whole configuration."""
-    folders = Path.cwd(), *Path.cwd().parents
-    candidates = (folder / name for folder in folders for name in behaviour.config_files)
+    candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in names)
     for path in filter(os.path.isfile, candidates):
         try:
-            text = read_bytes(path, limit=MIB, kind="a config file").decode("utf-8-sig")
-            tables = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            return CubeclFile(path, {}, str(error))
+            tables = read_toml(path)
+        except InputError as error:
+            return CubeclFile(path, {}, error.problem)
         if path.name.lower() != "burn.toml":
             return CubeclFile(path, tables)
         if isinstance(tables.get("cubecl"), dict):

@@ -17,6 +17,7 @@ from cubectl.documents import invalid_document, read_document, require_version, 
 from cubectl.documents.reader import Location
 from cubectl.errors import InputError
 from cubectl.files import MIB, nearest
+from cubectl.settings.cargo_project import option_values
 from cubectl.settings.model import ENV_PREFIX, Settings
 from cubectl.settings.releases import Release, Version, locked_release
 
@@ -41,16 +42,20 @@ class Configuration:
     """Where the project's file is, or the working directory when there is none."""
     warnings: tuple[str, ...]
 
-    def plain_values(self) -> dict[str, Any]:
-        """The value of each dotted key, as JSON holds it."""
-        dumped = self.settings.model_dump(mode="json")
-        return {key: reduce(getitem, key.split("."), dumped) for key in self.origins}
+    def described(self, key: str) -> str:
+        """A key with its origin, for messages."""
+        return key if self.origins[key] == "default" else f"{key} ({self.origins[key]})"
 
-    def release(self, *cargo_folders: Path) -> Release:
-        """The release that is named, or else the one in the nearest Cargo.lock."""
+    def release(self) -> Release:
+        """The release that is named, or else the one in the Cargo.lock that `run.command` uses."""
         if self.settings.cubecl != "auto":
             return Release(Version.parse(self.settings.cubecl), self.origins["cubecl"])
-        return locked_release(*cargo_folders, Path.cwd(), self.project_folder)
+        return locked_release(*self.cargo_folders())
+
+    def cargo_folders(self) -> list[Path]:
+        """Where the Cargo project is looked for, likeliest first."""
+        named = option_values(self.settings.run.command, "--manifest-path")
+        return [*(Path(value).parent for value in named), Path.cwd(), self.project_folder]
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,12 @@ def flattened(model: BaseModel, *, only_set: bool = False) -> dict[str, Any]:
         elif name in model.model_fields_set or not only_set:
             values[name] = value
     return values
+
+
+def plain_values(settings: Settings) -> dict[str, Any]:
+    """The value of each dotted key, as JSON holds it."""
+    dumped = settings.model_dump(mode="json")
+    return {key: reduce(getitem, key.split("."), dumped) for key in flattened(settings)}
 
 
 def variable_name(key: str) -> str:

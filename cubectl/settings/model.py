@@ -1,11 +1,12 @@
 """The whole of cubectl.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from cubectl.documents import FirstVersion
 from cubectl.settings.fields import Scalar
 from cubectl.settings.releases import Version
 from cubectl.settings.sections.debug import DebugSettings
@@ -17,12 +18,6 @@ from cubectl.settings.sections.source import SourceSettings
 from cubectl.settings.sections.spirv import SpirvSettings
 
 ENV_PREFIX = "CUBECTL_"
-
-
-def _known_version(value: Any) -> int:
-    if str(value) != "1":
-        raise ValueError("this cubectl reads version 1 (upgrade it to read later ones)")
-    return 1
 
 
 def _release(text: str) -> str:
@@ -44,7 +39,7 @@ class Settings(BaseSettings):
         validate_default=False,
     )
 
-    version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
+    version: FirstVersion = 1
     """The version of this format."""
 
     cubecl: Annotated[Scalar, AfterValidator(_release)] = "auto"

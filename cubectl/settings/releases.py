@@ -56,6 +56,7 @@ class Behaviour:
 
 
 _TOML = ("cubecl.toml", "CubeCL.toml")
+ALL_CONFIG_FILES = (*_TOML, "burn.toml", "Burn.toml")
 # What changed in each release; the rest stays as it was.
 CHANGES: dict[str, dict[str, Any]] = {
     "0.3.0-pre.0": {
@@ -72,7 +73,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     },
     "0.7.0-pre.0": {"dump_needs_feature": False},
     "0.10.0-pre.3": {"creates_log_folder": True},
-    "0.10.0-pre.4": {"config_files": (*_TOML, "burn.toml", "Burn.toml")},
+    "0.10.0-pre.4": {"config_files": ALL_CONFIG_FILES},
     "0.11.0-pre.2": {"bad_config_panics": False},
     "0.11.0-pre.3": {"dump_variable": "CUBECL_DEBUG_PLIRON"},
     "0.12.0-pre.1": {"finds_sources": True},

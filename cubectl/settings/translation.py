@@ -95,6 +95,8 @@ class Misreading:
     key: str
     problem: str
     fix: str
+    spelling: str | None = None
+    """What cubectl passes in its place, if there is a spelling that the release takes."""
 
 
 def misreadings(settings: Settings, release: Release) -> Iterator[Misreading]:
@@ -133,7 +135,7 @@ def _log_misreadings(log: str, release: Release) -> Iterator[Misreading]:
     sink = log_sink(log, release.behaviour)
     as_file = f"{release} takes {log!r} for the name of a file"
     if log == "stderr" and not release.behaviour.logs_to_stderr:
-        yield Misreading("debug.log", as_file, "cubectl passes /dev/stderr")
+        yield Misreading("debug.log", as_file, "cubectl passes /dev/stderr", "/dev/stderr")
     elif sink is None and log not in ("0", "false"):
         yield Misreading("debug.log", f"{release} takes {log!r} for off", "use 1, or a path")
     elif sink == Path(log) and (log.isdecimal() or log.lower() in LOG_WORDS):
@@ -151,10 +153,11 @@ def _option_misreadings(option: str, release: Release) -> Iterator[Misreading]:
         problem = f"{release} has no profiling log, and ignores {option!r}"
         yield Misreading("debug.option", problem, NO_PROFILING_LOG_FIX)
     elif not understood.issuperset(words):
-        fix = f"cubectl passes {wanted.spelled_for(behaviour)!r}"
-        if not set(OPTION_WORDS).issuperset(option_words(option)):
-            fix = f"use one of {', '.join(OPTION_WORDS)}"
-        yield Misreading("debug.option", f"{release} ignores {option!r}", fix)
+        problem, spelling = f"{release} ignores {option!r}", wanted.spelled_for(behaviour)
+        if set(OPTION_WORDS).issuperset(option_words(option)):
+            yield Misreading("debug.option", problem, f"cubectl passes {spelling!r}", spelling)
+        else:
+            yield Misreading("debug.option", problem, f"use one of {', '.join(OPTION_WORDS)}")
 
 
 NO_PROFILING_LOG_FIX = (

@@ -1,10 +1,11 @@
 """The debug map: debug info as a document that stands apart from its module."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema, with_config
 
+from cubectl.documents import FirstVersion
 from cubectl.errors import InputError
 from cubectl.spirv.constants import LANGUAGES
 from cubectl.spirv.model import MAX_INLINE_DEPTH
@@ -20,12 +21,6 @@ class MapError(InputError):
         key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
         super().__init__(f"{key[1:]}: {problem}", fix=fix)
         self.location = location
-
-
-def _known_version(value: Any) -> int:
-    if str(value) != "1":
-        raise ValueError("this cubectl reads version 1 (upgrade it to read later ones)")
-    return 1
 
 
 def _id(value: Any) -> Any:
@@ -125,7 +120,7 @@ class MapPrintf:
 class DebugMap:
     """The debug info of one SPIR-V module."""
 
-    version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
+    version: FirstVersion = 1
     code_md5: str | None = None
     """Of the module's functions without debug info. When given, any other module is refused."""
     producer: Text | None = None

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from cubectl.documents import Document, parse_document, validate
+from cubectl.documents import Document, parse_document, require_version, validate
 from cubectl.files import MIB, input_name, read_bytes
 from cubectl.spirv.debug_map import DebugMap, MapError
 
@@ -27,9 +27,7 @@ def read_map_document(path: Path) -> Document:
 def map_of(document: Document) -> DebugMap:
     if not isinstance(document.data, dict):
         return validate(document, DebugMap)
-    if str(version := document.data.get("version", 1)) != "1":
-        # A later version may have any keys, so its number is the only thing to complain of.
-        validate(replace(document, data={"version": version}), DebugMap)
+    require_version(document, 1)
     # A key whose items are all commented out is null.
     data = {key: value for key, value in document.data.items() if value is not None}
     return validate(replace(document, data=data), DebugMap)

@@ -1,8 +1,24 @@
-"""The outcome of a gate."""
+"""What a gate is, and its outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
+
+from cubectl.errors import CubectlError, from_os_error
+
+
+@dataclass(frozen=True)
+class Outcome:
+    message: str
+    fix: str | None = None
+    """A gate that has nothing to fix has passed."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    """The setting that declares it."""
+    apply: Callable[[], Outcome]
 
 
 @dataclass(frozen=True)
@@ -21,10 +37,25 @@ class Checks:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, checks: Sequence[Check], notes: Sequence[str]) -> Self:
-        return cls(all(check.status == "pass" for check in checks), tuple(checks), tuple(notes))
+    def of(cls, checks: Sequence[Check], notes: Iterable[str]) -> Self:
+        passed = all(check.status == "pass" for check in checks)
+        return cls(passed, tuple(checks), tuple(dict.fromkeys(notes)))
 
     @property
     def exit_status(self) -> int:
         statuses = {check.status for check in self.checks}
         return 2 if "error" in statuses else 1 if "fail" in statuses else 0
+
+
+def check_gate(gate: Gate) -> Check:
+    """Never raises for bad input, so that the other gates still run."""
+    try:
+        outcome = gate.apply()
+    except (CubectlError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        return Check(gate.name, "error", str(error), error.fix)
+    return Check(gate.name, "fail" if outcome.fix else "pass", outcome.message, outcome.fix)
+
+
+def first_of(items: Sequence[str]) -> str:
+    return items[0] + (f" and {len(items) - 1:,} more" if len(items) > 1 else "")

@@ -98,7 +98,7 @@ def _extract(kernels: Sequence[CompiledKernel], folder: Path, logs: Logs) -> dic
 
 def tunings_in(logs: Logs) -> Tunings:
     tunings, notes = [], list(logs.notes)
-    for stream, name in logs.streams():
+    for stream, name in logs.streams(with_warm_up=True):
         found, skipped = read_tunings(stream, name)
         tunings += found
         notes += (f"{name}: {note}" for note in skipped)

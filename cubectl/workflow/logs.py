@@ -1,21 +1,30 @@
 """Finds and reads the logs that a command is given: files, runs, folders of either, baselines."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from cubectl.errors import InputError
-from cubectl.files import STANDARD_STREAM, input_name, open_input
+from cubectl.files import STANDARD_STREAM, input_name, open_input, shortened
 from cubectl.profile.log import Log
 from cubectl.profile.measurements import Measurements, measure_run
 from cubectl.profile.reader import read_log
 from cubectl.profile.times import RunTimes, Warmup, kernel_times
 from cubectl.settings import Configuration
 from cubectl.settings.translation import log_sink
-from cubectl.workflow.run_folder import LATEST, RunRecord, is_log_name, is_run, read_record
+from cubectl.workflow.run_folder import (
+    LATEST,
+    WARM_UP_NAME,
+    RunRecord,
+    is_log_name,
+    is_run,
+    read_record,
+)
 
 # Given a log and its stream, a context in which a call shows how far the stream has been read.
 Progress = Callable[[Path, BinaryIO], AbstractContextManager[Callable[[], None] | None]]
@@ -33,8 +42,8 @@ def default_input(configuration: Configuration) -> Path:
     path = settings.profile.log or (sink if isinstance(sink, Path) else latest)
     if path == latest and not path.exists():
         fix = "record one with `cubectl run -- cargo run`, or name a log"
-        raise InputError("there is no run yet", path=path, fix=fix)
-    return path
+        raise InputError("there is no run yet", path=shortened(path), fix=fix)
+    return shortened(path)
 
 
 def _in_natural_order(folder: Path) -> list[Path]:
@@ -55,6 +64,7 @@ class Logs:
     paths: list[Path] = field(default_factory=list)
     records: dict[Path, RunRecord] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    _copies: dict[Path, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for path in self.inputs:
@@ -87,9 +97,28 @@ class Logs:
     def name(self) -> str:
         return ", ".join(map(input_name, self.inputs))
 
-    def streams(self) -> Iterator[tuple[BinaryIO, str]]:
-        for path in self.paths:
-            with open_input(path) as stream:
+    def refuse_as_output(self, output: Path) -> None:
+        if output.is_file() and any(
+            path.is_file() and output.samefile(path) for path in self.paths
+        ):
+            raise InputError("is an input too", path=output, fix="name another file with -o")
+
+    @contextmanager
+    def rereadable(self) -> Iterator[None]:
+        """In the block, a pipe can be read more than once."""
+        with TemporaryDirectory() as folder:
+            for number, path in enumerate(self.paths):
+                if path == STANDARD_STREAM or not path.is_file():
+                    copy = Path(folder, str(number))
+                    with open_input(path) as stream, copy.open("wb") as target:
+                        shutil.copyfileobj(stream, target)
+                    self._copies[path] = copy
+            yield
+
+    def streams(self, *, with_warm_up: bool = False) -> Iterator[tuple[BinaryIO, str]]:
+        warm_ups = (run / WARM_UP_NAME for run in self.records if with_warm_up)
+        for path in (*filter(Path.is_file, warm_ups), *self.paths):
+            with open_input(self._copies.get(path, path)) as stream:
                 yield stream, input_name(path)
 
     def read(self) -> Iterator[Log]:
@@ -100,7 +129,8 @@ class Logs:
             if _is_baseline(path):
                 problem = "a baseline has no single launches"
                 raise InputError(problem, path=path, fix="name a log or a run")
-            with open_input(path) as stream, self.progress(path, stream) as on_progress:
+            source = self._copies.get(path, path)
+            with open_input(source) as stream, self.progress(path, stream) as on_progress:
                 log = read_log(stream, input_name(path), on_progress=on_progress)
             self.notes += (f"{log.name}: {note}" for note in log.notes)
             if log.is_empty:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
 from cubectl.errors import InputError
+from cubectl.profile.autotune import read_tunings
 from cubectl.settings import Configuration
+from cubectl.settings.loading import plain_values
 from cubectl.settings.releases import Release
 from cubectl.settings.translation import NO_PROFILING_LOG_FIX, Sink
 from cubectl.workflow import provenance, run_folder
@@ -29,14 +30,6 @@ class Recording:
     status: int
 
 
-def release_of(configuration: Configuration) -> Release:
-    """Cargo's --manifest-path says better than the working directory which project runs."""
-    words = [part for word in configuration.settings.run.command for part in word.split("=", 1)]
-    return configuration.release(
-        *(Path(value).parent for flag, value in pairwise(words) if flag == "--manifest-path")
-    )
-
-
 class Recorder:
     def __init__(
         self,
@@ -52,7 +45,7 @@ class Recorder:
         if not self._run.command:
             fix = "give one after --, as in `cubectl run -- cargo run`, or set run.command"
             raise InputError("no command to run", fix=fix)
-        self._release = release_of(configuration)
+        self._release = configuration.release()
         self._placement = Placement(self._settings.llc)
         self._sinks = user_sinks(self._settings, self._release) if self._run.profile else []
 
@@ -105,7 +98,7 @@ class Recorder:
             if index >= 0 or status or supervisor.stopped_by:
                 repeats = (*record.repeats, Repeat(log.name if log else None, wall_ns, status))
                 # Cargo writes the lock file of a new project while it runs.
-                cubecl = _version(self._release) or _version(release_of(self._configuration))
+                cubecl = _version(self._release) or _version(self._configuration.release())
                 placement = self._placement.record()
                 record = replace(record, repeats=repeats, placement=placement, cubecl=cubecl)
                 run_folder.write_record(folder, record)
@@ -113,6 +106,8 @@ class Recorder:
                 self._copy_to_sinks(log)
             if status:
                 break
+            if log and index < 0 and not supervisor.stopped_by:
+                _discard_warm_up(log)
         return Recording(folder, record, status)
 
     def _announce(self, index: int) -> None:
@@ -135,7 +130,7 @@ class Recorder:
             dirty=dirty,
             machine=provenance.machine(),
             variables={n: v for n, v in sorted(environment.items()) if n.startswith("CUBECL_")},
-            settings=self._configuration.plain_values(),
+            settings=plain_values(self._settings),
             placement=self._placement.record(),
             repeats=(),
         )
@@ -170,6 +165,15 @@ class Recorder:
             f"no SPIR-V was dumped. That takes {needs}, the compilation cache off, "
             "and a command that builds the program, such as `cargo run`"
         )
+
+
+def _discard_warm_up(log: Path) -> None:
+    """Autotune's decisions are logged only once, so a log that has them is set aside."""
+    with log.open("rb") as stream:
+        tunings, _ = read_tunings(stream)
+    if tunings:
+        _append(log, log.with_name(run_folder.WARM_UP_NAME))
+    log.unlink()
 
 
 def _version(release: Release) -> str | None:

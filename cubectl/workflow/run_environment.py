@@ -26,7 +26,7 @@ def run_environment(settings: Settings, release: Release, dumps: Path | None) ->
         asked = LogOption.parse(settings.debug.option or "debug")
         option = LogOption(asked.compilation, asked.level or "medium")
         environment[_OPTION_VARIABLE] = option.spelled_for(behaviour)
-    elif (file := find_cubecl_file(behaviour)) and file.get("profiling.logger.level"):
+    elif (file := find_cubecl_file(behaviour.config_files)) and file.get("profiling.logger.level"):
         environment[LOG_VARIABLE] = "0"
     if dumps and behaviour.dump_variable:
         environment |= {"CUBECL_DEBUG": "1", behaviour.dump_variable: str(dumps)}
@@ -38,7 +38,7 @@ def user_sinks(settings: Settings, release: Release) -> list[Sink]:
     sink = log_sink(settings.debug.log, release.behaviour)
     sinks = [sink] if sink else []
     is_replaced = isinstance(sink, Path) or (sink is None and settings.debug.log is not None)
-    if not is_replaced and (file := find_cubecl_file(release.behaviour)):
+    if not is_replaced and (file := find_cubecl_file(release.behaviour.config_files)):
         for section in ("profiling", "compilation", "autotune"):
             path = file.get(f"{section}.logger.file")
             if isinstance(path, str) and file.get(f"{section}.logger.level") != "disabled":

@@ -18,7 +18,9 @@ from cubectl.workflow.placement import PlacementRecord
 RECORD_NAME = "run.json"
 SPIRV_FOLDER = "spirv"
 LATEST = "latest"
-_OWN_LOG = re.compile(r"run-\d+\.log(\.gz)?")
+# The log of a warm-up run that autotuned. Not a `.log`, so that nothing takes it for a repeat.
+WARM_UP_NAME = "warm-up.txt"
+_OWN_LOG = re.compile(r"run-\d+\.log(\.gz)?|warm-up\.txt")
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,16 @@ def chosen_modules(arguments: Sequence[str | Path] | None, settings: Settings) -
     return find_modules(patterns)
 
 
+def modules_of_runs(runs: Iterable[Path], settings: Settings) -> list[Path]:
+    """What the runs dumped, or else whatever `spirv.modules` matches, which may be nothing."""
+    if dumped := [module for run in runs for module in _modules_in(run)]:
+        return dumped
+    try:
+        return find_modules(settings.spirv.modules)
+    except InputError:
+        return []
+
+
 def _matches(pattern: str) -> list[Path]:
     if Path(pattern) == STANDARD_STREAM:
         return [STANDARD_STREAM]

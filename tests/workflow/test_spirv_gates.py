@@ -1,11 +1,9 @@
 from pathlib import Path
 
-import pytest
-
 from cubectl import spirv
-from cubectl.errors import InputError
 from cubectl.settings import Settings
-from cubectl.workflow.spirv_gates import check_spirv, declared_gates
+from cubectl.workflow.gates import check_gate
+from cubectl.workflow.spirv_gates import spirv_gates
 from cubectl.workflow.spirv_modules import find_modules
 from tests.spirv.support import kernel
 
@@ -21,7 +19,8 @@ ALL = {
 
 
 def check(**section):
-    return {result.name: result for result in check_spirv(Settings.from_values({"spirv": section}))}
+    gates = spirv_gates(Settings.from_values({"spirv": section}).spirv)
+    return {gate.name: check_gate(gate) for gate in gates}
 
 
 def test_debug_and_shipped_modules_pass_their_own_gates():
@@ -29,7 +28,7 @@ def test_debug_and_shipped_modules_pass_their_own_gates():
     Path("shipped.spv").write_bytes(spirv.strip(spirv.parse_module(kernel())))
     results = check(modules="debug.spv", shipped="shipped.spv", **ALL)
     assert list(results) == [f"spirv.{key}" for key in ALL]
-    assert {(result.passed, result.fix) for result in results.values()} == {(True, None)}
+    assert {(result.status, result.fix) for result in results.values()} == {("pass", None)}
 
 
 def test_every_gate_can_fail():
@@ -46,7 +45,7 @@ def test_every_gate_can_fail():
         "src/kernel.rs and 1 more",
     ]
     for result, detail in zip(results.values(), details, strict=True):
-        assert (result.passed, bool(result.fix)) == (False, True)
+        assert (result.status, bool(result.fix)) == ("fail", True)
         assert result.message.startswith("1 of 1 module failed; bad.spv: ")
         assert detail in result.message
 
@@ -54,9 +53,9 @@ def test_every_gate_can_fail():
 def test_lint_settings():
     Path("k.spv").write_bytes(kernel(("%l4 =", ";")))
     strict = {"modules": "k.spv", "lint": True, "lint_strict": True}
-    assert check(modules="k.spv", lint=True)["spirv.lint"].passed
-    assert not check(**strict)["spirv.lint"].passed
-    assert check(**strict, lint_ignore="No-Line")["spirv.lint"].passed
+    assert check(modules="k.spv", lint=True)["spirv.lint"].status == "pass"
+    assert check(**strict)["spirv.lint"].status == "fail"
+    assert check(**strict, lint_ignore="No-Line")["spirv.lint"].status == "pass"
 
 
 def test_an_unreadable_module_fails():
@@ -68,10 +67,8 @@ def test_an_unreadable_module_fails():
 
 def test_no_gates_and_no_modules():
     assert check(modules="missing") == {}
-    assert declared_gates(Settings.from_values({"spirv": {"lint": True}})) == ["spirv.lint"]
     for section in ({}, {"modules": "*.spv"}):
-        with pytest.raises(InputError):
-            check(lint=True, **section)
+        assert check(lint=True, **section)["spirv.lint"].status == "error"
 
 
 def test_finding_modules():

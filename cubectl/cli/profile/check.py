@@ -29,19 +29,15 @@ def check(
       cubectl profile check
       cubectl profile check runs/after --baseline perf/baseline.json
     """
-    from cubectl.workflow.gates import Checks
-    from cubectl.workflow.profile_gates import baseline_check, budget_checks
+    from cubectl.workflow.gates import Checks, check_gate
+    from cubectl.workflow.profile_gates import profile_gates
 
     flags = {"baseline": baseline, "threshold": threshold, "warmup": warmup}
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     settings = configuration.settings.profile
-    if not (settings.budgets or settings.baseline):
-        raise InputError("nothing to check", fix="set profile.budgets or profile.baseline")
-    logs = open_logs(configuration, inputs)
-    measured = logs.measurements(settings.warmup)
-    checks = list(budget_checks(settings, measured))
-    if settings.baseline:
-        checks.append(baseline_check(settings, settings.baseline, measured, logs.notes))
-    report_checks(
-        "profile.check", Checks.of(checks, logs.notes), "json" if as_json else output_format
-    )
+    notes: list[str] = []
+    gates = list(profile_gates(settings, lambda: open_logs(configuration, inputs), notes))
+    if not gates:
+        raise InputError("there are no gates", fix="set profile.budgets or profile.baseline")
+    result = Checks.of(list(map(check_gate, gates)), notes)
+    report_checks("profile.check", result, "json" if as_json else output_format)

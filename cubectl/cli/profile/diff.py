@@ -10,7 +10,7 @@ from cubectl.cli.output import echo, print_json
 from cubectl.cli.profile.common import Threshold, Warmup, duration, open_logs, warn_all
 from cubectl.cli.tables import markdown_text, print_markdown, print_table
 from cubectl.errors import InputError
-from cubectl.files import STANDARD_STREAM
+from cubectl.files import STANDARD_STREAM, shortened
 from cubectl.units import counted
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def diff(
     flags = {"profile.threshold": threshold, "profile.warmup": warmup}
     configuration = load_configuration(ctx, flags)
     settings = configuration.settings.profile
-    base = base or settings.baseline
+    base = base or (shortened(settings.baseline) if settings.baseline else None)
     if base is None:
         raise InputError("nothing to compare with", fix="name BASE, or set profile.baseline")
     if base == new == STANDARD_STREAM:

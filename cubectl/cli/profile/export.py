@@ -51,8 +51,7 @@ def export(
         ctx, {"profile.group_by": group_by, "profile.warmup": warmup}
     )
     logs = open_logs(configuration, inputs)
-    if output.is_file() and any(path.is_file() and output.samefile(path) for path in logs.paths):
-        raise InputError("is an input too", path=output, fix="name another file with -o")
+    logs.refuse_as_output(output)
     with open_output(output) as stream:
         _write(output_format, logs, configuration.settings.profile, stream)
     warn_all(logs.notes)

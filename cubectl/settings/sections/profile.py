@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -72,3 +73,6 @@ class ProfileSettings(Section):
 
     top: int | None = Field(default=None, ge=1)
     """Show only so many kernels."""
+
+    report: ConfigPath = Path("report.html")
+    """The page that `cubectl report` writes."""

@@ -1,0 +1,47 @@
+"""`cubectl check`."""
+
+from typing import Annotated
+
+import typer
+
+from cubectl.cli.check_formats import CheckFormat, report_checks
+from cubectl.cli.options import AsJson, load_configuration, new_app
+from cubectl.cli.profile.common import open_logs
+
+app = new_app()
+
+
+def json_outputs() -> dict[str, type]:
+    from cubectl.workflow.gates import Checks
+
+    return {"check": Checks}
+
+
+@app.command()
+def check(
+    ctx: typer.Context,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GATE,...",
+            help="A section such as spirv, a gate's name, or a glob.",
+        ),
+    ] = None,
+    output_format: CheckFormat = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Run every gate that cubectl.yaml declares.
+
+    The status is 1 if a gate fails, and 2 if one cannot be applied.
+
+    \b
+    Examples:
+      cubectl check
+      cubectl check --only profile --format junit > cubectl.xml
+    """
+    from cubectl.workflow.checking import check_all
+
+    configuration = load_configuration(ctx)
+    patterns = [word.strip() for text in only or () for word in text.split(",")]
+    result = check_all(configuration.settings, lambda: open_logs(configuration, None), patterns)
+    report_checks("check", result, "json" if as_json else output_format)

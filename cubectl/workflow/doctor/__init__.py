@@ -1,0 +1,54 @@
+"""Finds out why a project gets no timings, lines or sources."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubectl.settings import Configuration
+from cubectl.settings.cargo_project import find_cargo_project
+from cubectl.settings.cubecl_file import find_cubecl_file
+from cubectl.settings.releases import ALL_CONFIG_FILES
+from cubectl.workflow.doctor.cubecl_toml import file_findings
+from cubectl.workflow.doctor.findings import Finding
+from cubectl.workflow.doctor.machine import machine_findings
+from cubectl.workflow.doctor.project import project_findings
+from cubectl.workflow.doctor.recorded import recorded_findings
+from cubectl.workflow.doctor.variables import variable_findings
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    healthy: bool
+    """No finding is a problem."""
+    release: str
+    release_origin: str
+    cargo_manifest: Path | None
+    features: tuple[str, ...]
+    """Those of CubeCL and Burn that the project turns on."""
+    cubecl_toml: Path | None
+    config_files: tuple[Path, ...]
+    findings: tuple[Finding, ...]
+    """Problems first."""
+
+
+def diagnose(configuration: Configuration) -> Diagnosis:
+    settings, release = configuration.settings, configuration.release()
+    project = find_cargo_project(settings.run.command, configuration.cargo_folders())
+    file = find_cubecl_file(release.behaviour.config_files) or find_cubecl_file(ALL_CONFIG_FILES)
+    findings = [
+        *project_findings(configuration, release, project),
+        *variable_findings(configuration, release, os.environ),
+        *(file_findings(file, settings, release) if file else ()),
+        *machine_findings(configuration, release),
+        *recorded_findings(configuration),
+    ]
+    return Diagnosis(
+        healthy=all(finding.severity != "problem" for finding in findings),
+        release=str(release.treated_as),
+        release_origin=release.origin,
+        cargo_manifest=project.manifest if project else None,
+        features=tuple(sorted(project.features)) if project else (),
+        cubecl_toml=file.path if file else None,
+        config_files=configuration.files,
+        findings=tuple(sorted(findings, key=lambda finding: finding.severity != "problem")),
+    )

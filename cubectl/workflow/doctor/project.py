@@ -1,0 +1,106 @@
+"""The release, the features and the build-time switches of the Cargo project."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cubectl.settings import Configuration, Settings
+from cubectl.settings.cargo_project import CargoProject, last_build_has_lines
+from cubectl.settings.releases import Release, locked_release
+from cubectl.settings.translation import NO_PROFILING_LOG_FIX
+from cubectl.workflow.doctor.findings import Finding
+
+_SPIRV = {"wgpu-spirv", "vulkan", "spirv"}
+_RUNTIMES = _SPIRV | {
+    "wgpu",
+    "webgpu",
+    "wgpu-msl",
+    "metal",
+    "cuda",
+    "cuda-jit",
+    "hip",
+    "rocm",
+    "cpu",
+}
+
+
+def project_findings(
+    configuration: Configuration, release: Release, project: CargoProject | None
+) -> Iterator[Finding]:
+    settings = configuration.settings
+    yield from _release_findings(settings, release, project)
+    if project and project.crates:
+        yield from _feature_findings(settings, release, project)
+        yield from _build_findings(settings, release, project)
+
+
+def _release_findings(
+    settings: Settings, release: Release, project: CargoProject | None
+) -> Iterator[Finding]:
+    if release.version is None:
+        if project is None:
+            cause, fix = "there is no Cargo project here", "run cubectl in the project's folder"
+        elif project.crates:
+            cause, fix = "no Cargo.lock names CubeCL", "run `cargo generate-lockfile`"
+        else:
+            cause, fix = "Cargo.toml names neither CubeCL nor Burn", "check the folder"
+        message = f"{cause}, so {release} is assumed"
+        yield Finding("cubecl", message, f"{fix}, or set `cubecl:`", "note")
+    elif settings.cubecl != "auto" and project:
+        locked = locked_release(project.manifest.parent)
+        if locked.version and locked.treated_as.numbers[:2] != release.treated_as.numbers[:2]:
+            message = f"{release} is set ({release.origin}), but Cargo.lock has {locked.version}"
+            yield Finding("cubecl", message, "use `auto`")
+    if not release.behaviour.profiling_log:
+        message = f"{release} has no profiling log, so there are no timings"
+        yield Finding("cubecl", message, NO_PROFILING_LOG_FIX)
+
+
+def _feature_findings(
+    settings: Settings, release: Release, project: CargoProject
+) -> Iterator[Finding]:
+    features = {feature.partition("/")[2] for feature in project.features}
+    runtimes = (features | {crate.partition("-")[2] for crate in project.crates}) & _RUNTIMES
+    or_own = f"; the project's own features are off: {', '.join(sorted(project.optional))}"
+    or_own = or_own if project.optional else ""
+    is_burn = any(crate.startswith("burn") for crate in project.crates)
+    spirv_feature = "burn's `vulkan`" if is_burn else "cubecl's `wgpu-spirv`"
+    if not runtimes:
+        # A dependency can turn one on too, which only Cargo could tell.
+        message = "no feature turns a CubeCL runtime on, and without one no kernel is launched"
+        yield Finding("Cargo.toml", message, f"turn on {spirv_feature} or `cuda`{or_own}", "note")
+    if not features & _SPIRV:
+        message = "the SPIR-V compiler is off, and only its kernels have Rust lines to show"
+        finding = Finding("Cargo.toml", message, f"turn on {spirv_feature} feature{or_own}")
+        yield finding if settings.run.spirv else replace(finding, severity="note")
+    elif release.behaviour.dump_needs_feature and "spirv-dump" not in features:
+        fix = 'depend on cubecl-wgpu with features = ["spirv-dump"]'
+        finding = Finding("Cargo.toml", f"{release} dumps SPIR-V only with a feature", fix)
+        yield finding if settings.run.spirv else replace(finding, severity="note")
+
+
+def _build_findings(
+    settings: Settings, release: Release, project: CargoProject
+) -> Iterator[Finding]:
+    behaviour, run = release.behaviour, settings.run
+    if not behaviour.debug_symbols:
+        finding = Finding("cubecl", f"{release} gives kernels no source lines", "use 0.5 or later")
+        yield finding if run.spirv else replace(finding, severity="note")
+        return
+    lock = Path(locked_release(project.manifest.parent).origin)
+    workspace = lock.parent if lock.is_absolute() else project.manifest.parent
+    has_lines = last_build_has_lines(
+        Path(os.environ.get("CARGO_TARGET_DIR") or workspace / "target")
+    )
+    if has_lines:
+        return
+    built = "the last build was made" if has_lines is False else "a build is made"
+    message = f"{built} without CUBECL_DEBUG=1, so its kernels have no source lines"
+    if not run.spirv and os.environ.get("CUBECL_DEBUG", "").lower() not in ("1", "true"):
+        fix = "if you want them, record with `cubectl run --spirv -- cargo run`"
+        yield Finding("CUBECL_DEBUG", message, fix, "note")
+    elif run.spirv and run.command and Path(run.command[0]).stem != "cargo" and has_lines is False:
+        switches = f"CUBECL_DEBUG=1 {behaviour.dump_variable}=."
+        fix = f"make run.command `cargo run`, or build with `{switches} cargo build`"
+        yield Finding("CUBECL_DEBUG", message, fix)

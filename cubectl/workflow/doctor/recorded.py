@@ -1,0 +1,51 @@
+"""What the last recording shows: whether it has timings, lines and sources."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cubectl.errors import CubectlError, InputError, from_os_error
+from cubectl.files import STANDARD_STREAM
+from cubectl.settings import Configuration, Settings
+from cubectl.spirv import read_module
+from cubectl.workflow.doctor.findings import Finding
+from cubectl.workflow.gates import first_of
+from cubectl.workflow.logs import Logs, default_input
+from cubectl.workflow.module_sources import unresolved_paths
+from cubectl.workflow.spirv_modules import modules_of_runs
+
+
+def recorded_findings(configuration: Configuration) -> Iterator[Finding]:
+    try:
+        path = default_input(configuration)
+    except InputError:
+        path = None
+    is_there = path is not None and path != STANDARD_STREAM and (path.is_file() or path.is_dir())
+    try:
+        logs = Logs([path]) if path and is_there else Logs([])
+        if logs.paths and configuration.settings.run.profile:
+            log = next(logs.read())
+            if not log.table_only and log.durations_ns.max() < 0:
+                fix = "record with `cubectl run`"
+                yield Finding(log.name, "it has counts but no times (level minimal)", fix)
+        modules = modules_of_runs(logs.records, configuration.settings)
+        yield from _module_findings(modules, configuration.settings)
+    except (CubectlError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        yield Finding(str(error.path or path), error.problem, error.fix or "record it again")
+
+
+def _module_findings(paths: list[Path], settings: Settings) -> Iterator[Finding]:
+    lost: set[str] = set()
+    has_lines = False
+    for module in map(read_module, paths):
+        has_lines |= module.has_locations
+        lost.update(unresolved_paths(module.sources, settings.source))
+    if paths and not has_lines:
+        fix = (
+            "record with `cubectl run --spirv -- cargo run`, so that the build gets CUBECL_DEBUG=1"
+        )
+        yield Finding("spirv.modules", "no module has source lines", fix)
+    if lost:
+        message = f"no root holds {first_of(sorted(lost))}"
+        fix = "name the folder that the paths start from; see `cubectl source resolve --explain`"
+        yield Finding("source.root", message, fix)
