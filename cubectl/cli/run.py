@@ -119,7 +119,7 @@ def _summarize(configuration: "Configuration", recording: "Recording") -> "Summa
             return summarize_logs(logs, configuration.settings.profile)
         except InputError as error:
             warn(f"{error}\nfix: {error.fix}")
-    if recording.status:
+    elif recording.status:
         warn(f"the program ended with status {recording.status}")
     return None
 

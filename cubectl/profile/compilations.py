@@ -15,7 +15,7 @@ from cubectl.profile.rust_debug import flatten
 _UNNAMED = "(unnamed)"
 _BRIEF = re.compile(rb"\[Compiling kernel\] (.+)")
 _IDENTITY = re.compile(r"^\s*(?:id|info): (.*?)(?:^\s*source:|\Z)", re.MULTILINE | re.DOTALL)
-_TYPE_LINE = re.compile(r"^\s*type: .*\n", re.MULTILINE)
+_TYPE_LINE = re.compile(r'^\s*type(?:: .*|_name: "[^"]*",)\n', re.MULTILINE)
 _CUBE_DIM = re.compile(
     r"cube_dim: (?:\w+ \{\s*x: |\()(\d{1,10}),\s*(?:y: )?(\d{1,10}),\s*(?:z: )?(\d{1,10})"
 )
@@ -79,7 +79,7 @@ def _split_identity(
     for path, value in fields.items():
         if path.partition(".")[0] == "info":
             arguments[path.removeprefix("info.")] = value
-        elif not path.startswith(("cube_dim", "type_id", "type_name")):
+        elif not path.startswith(("cube_dim", "type_id")):
             options[path] = value
     # Older releases repeat the cube size as the first argument.
     repeated = [f"0.{axis}" for axis in "xyz"]

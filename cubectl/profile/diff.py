@@ -8,7 +8,7 @@ from typing import Literal
 from cubectl.errors import InputError
 from cubectl.profile.matching import Pair, pair_names
 from cubectl.profile.measurements import KernelRun, Measurements
-from cubectl.profile.statistics import FEWEST_RUNS, Sample, half_width, runs_needed
+from cubectl.profile.statistics import FEWEST_RUNS, Prior, Sample, Test
 from cubectl.units import counted
 
 Verdict = Literal["slower", "faster", "same", "unclear", "added", "removed"]
@@ -71,7 +71,7 @@ class Diff:
         return bool(self.wall_verdict) or any(k.change is not None for k in self.kernels)
 
 
-def _change(base: Sequence[float], new: Sequence[float], alpha: float) -> Change:
+def _change(base: Sequence[float], new: Sequence[float], test: Test) -> Change:
     if not (base and new):
         return Change(*(Sample.of(side).typical if side else None for side in (base, new)))
     before, after = Sample.of(base), Sample.of(new)
@@ -79,7 +79,7 @@ def _change(base: Sequence[float], new: Sequence[float], alpha: float) -> Change
     change = Change(before.typical, after.typical, math.expm1(shift))
     if min(before.count, after.count) < FEWEST_RUNS:
         return change
-    margin = half_width(before, after, alpha)
+    margin = test.half_width(before, after)
     high = math.expm1(min(shift + margin, 700))  # Past that, exp overflows.
     return replace(change, change_low=math.expm1(shift - margin), change_high=high)
 
@@ -127,6 +127,9 @@ class _Kernel:
     def typical(self, run: KernelRun) -> float:
         return run.steady_ns / (run.steady_launches or 1) if self.uses_mean else run.median_ns or 0
 
+    def samples(self) -> tuple[Sample, Sample]:
+        return Sample.of(self.base_values), Sample.of(self.new_values)
+
     def costs(self, side: Sequence[KernelRun]) -> list[float]:
         return [self.typical(run) * run.steady_launches for run in side]
 
@@ -136,15 +139,15 @@ class _Kernel:
         quickest = (run.min_ns or self.typical(run) for run in slow if run.steady_launches)
         return min(quickest, default=0) > max(fast, default=0)
 
-    def diff(self, threshold: float, alpha: float) -> KernelDiff:
-        change = _change(self.base_values, self.new_values, alpha)
+    def diff(self, threshold: float, test: Test) -> KernelDiff:
+        change = _change(self.base_values, self.new_values, test)
         is_apart = self.is_like_for_like and self.launches_are_apart((change.change or 0) > 0)
         verdict = _verdict(change, threshold, is_apart=is_apart)
         if not (self.pair.base and self.pair.new):
             verdict = "removed" if self.pair.base else "added"
         needed = None
         if verdict == "unclear" and change.change_low is not None:
-            needed = runs_needed(Sample.of(self.base_values), Sample.of(self.new_values), alpha)
+            needed = test.runs_needed(*self.samples())
         elif verdict == "unclear" and change.change is not None:
             needed = FEWEST_RUNS
         before, after = (_mean([run.launches for run in side]) for side in (self.base, self.new))
@@ -168,12 +171,12 @@ def _mean(values: Sequence[float]) -> float:
 def _overall(kernels: Sequence[_Kernel]) -> Change:
     before = [sum(run) for run in zip(*(k.costs(k.base) for k in kernels), strict=True)]
     after = [sum(run) for run in zip(*(k.costs(k.new) for k in kernels), strict=True)]
-    return _change([*filter(None, before)], [*filter(None, after)], 1 - CONFIDENCE)
+    return _change([*filter(None, before)], [*filter(None, after)], Test(1 - CONFIDENCE))
 
 
 def compare(base: Measurements, new: Measurements, *, threshold: float = 0.05) -> Diff:
     """Kernels come largest gain or loss first. Without kernel times, wall times are compared."""
-    wall = _change(base.wall_ns, new.wall_ns, 1 - CONFIDENCE)
+    wall = _change(base.wall_ns, new.wall_ns, Test(1 - CONFIDENCE))
     has_wall = wall.change is not None
     notes = list(_differences(base, new))
     if not (base.has_times and new.has_times):
@@ -190,8 +193,11 @@ def compare(base: Measurements, new: Measurements, *, threshold: float = 0.05) -
 
     kernels = [_Kernel(pair, base, new) for pair in pair_names(base.names, new.names)]
     # Bonferroni's correction: the risk of a false alarm is shared among all kernels.
-    tested = sum(bool(kernel.base_values and kernel.new_values) for kernel in kernels)
-    diffs = [kernel.diff(threshold, (1 - CONFIDENCE) / max(tested, 1)) for kernel in kernels]
+    tested = [
+        k.samples() for k in kernels if min(len(k.base_values), len(k.new_values)) >= FEWEST_RUNS
+    ]
+    test = Test((1 - CONFIDENCE) / max(len(tested), 1), Prior.of(tested))
+    diffs = [kernel.diff(threshold, test) for kernel in kernels]
     notes += _too_few_runs(len(base.runs), len(new.runs))
     if cold := sum(diff.verdict == "unclear" and diff.change is None for diff in diffs):
         count = counted(cold, "kernel")

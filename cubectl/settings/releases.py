@@ -10,6 +10,7 @@ from cubectl.files import nearest
 
 _VERSION = re.compile(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}|x))?(?:-pre\.(\d{1,9})|[-+][\w.+-]+)?")
 _LOCKED = re.compile(rb'^name = "cubecl(?:-runtime)?"\s+version = "([^"]+)"', re.MULTILINE)
+_BROKEN_BY_DEBUG = re.compile(rb'^name = "cubek-matmul"\s+version = "0\.2\.0"', re.MULTILINE)
 
 
 @dataclass(frozen=True, order=True)
@@ -113,6 +114,14 @@ class Release:
 
     def __str__(self) -> str:
         return f"CubeCL {self.treated_as}"
+
+
+def why_no_debug_build(*folders: Path) -> str | None:
+    """Why CUBECL_DEBUG=1 would break the build of the nearest project, if it is known to."""
+    lock = next(filter(None, (nearest("Cargo.lock", start=folder) for folder in folders)), None)
+    if lock and _BROKEN_BY_DEBUG.search(lock.read_bytes()):
+        return "cubek-matmul 0.2.0, which Burn 0.21 uses, does not compile with CUBECL_DEBUG=1"
+    return None
 
 
 def locked_release(*folders: Path) -> Release:

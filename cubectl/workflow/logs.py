@@ -134,7 +134,7 @@ class Logs:
                 log = read_log(stream, input_name(path), on_progress=on_progress)
             self.notes += (f"{log.name}: {note}" for note in log.notes)
             if log.is_empty:
-                cause, fix = log.why_empty
+                cause, fix = self._failure_behind(path) or log.why_empty
                 problem = "; ".join([f"no kernel timings: {cause}", *log.notes])
                 emptiness = InputError(problem, path=log.name, fix=fix)
                 if path.parent not in self.records:
@@ -152,6 +152,13 @@ class Logs:
             problem = "no kernel timings: the run was recorded with --no-profile"
             fix = "compare wall times with `cubectl profile diff`, or record it again without"
             raise emptiness or InputError(problem, path=self.name, fix=fix)
+
+    def _failure_behind(self, log: Path) -> tuple[str, str] | None:
+        record = self.records.get(log.parent)
+        for repeat in record.repeats if record else ():
+            if repeat.log == log.name and repeat.status:
+                return f"the program ended with status {repeat.status}", "mend it, and record again"
+        return None
 
     @property
     def wall_ns(self) -> tuple[int, ...]:

@@ -18,9 +18,14 @@ from cubectl.settings.translation import NO_PROFILING_LOG_FIX, Sink
 from cubectl.workflow import provenance, run_folder
 from cubectl.workflow.child import CannotStartError, Supervisor
 from cubectl.workflow.placement import Placement
-from cubectl.workflow.run_environment import LOG_VARIABLE, run_environment, user_sinks
+from cubectl.workflow.run_environment import LOG_VARIABLE, run_environment, user_sinks, why_no_lines
 from cubectl.workflow.run_folder import Repeat, RunRecord
 from cubectl.workflow.spirv_dumps import dump_folder, move_dumps
+
+_IF_THE_BUILD_FAILED = (
+    "no SPIR-V was dumped. If the build failed: some crates do not compile with CUBECL_DEBUG=1, "
+    "and CUBECL_DEBUG=0 gives dumps without source lines"
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Recorder:
             fix = "give one after --, as in `cubectl run -- cargo run`, or set run.command"
             raise InputError("no command to run", fix=fix)
         self._release = configuration.release()
+        self._no_lines = why_no_lines(configuration) if self._run.spirv else None
         self._placement = Placement(self._settings.llc)
         self._sinks = user_sinks(self._settings, self._release) if self._run.profile else []
 
@@ -59,16 +65,16 @@ class Recorder:
                 waiting = "waiting for another `cubectl run --spirv` of this project"
                 project = self._configuration.project_folder
                 dumps = stack.enter_context(dump_folder(project, lambda: self._note(waiting)))
-            if (
-                shutil.which(self._run.command[0]) is None
-                and not Path(self._run.command[0]).exists()
-            ):
+            program = self._run.command[0]
+            if shutil.which(program) is None and not Path(program).exists():
                 # Found out before --force removes an earlier run.
-                raise CannotStartError(self._run.command[0], FileNotFoundError(2, "not found"))
+                raise CannotStartError(program, FileNotFoundError(2, "not found"))
             started = datetime.now(UTC)
             folder = self._run.output or run_folder.new_folder(self._run.folder, started)
             run_folder.claim_folder(folder, force=force)
-            environment = run_environment(self._settings, self._release, dumps)
+            environment = run_environment(
+                self._settings, self._release, dumps, with_lines=not self._no_lines
+            )
             recording = Recording(folder, self._first_record(started, environment), 0)
             run_folder.write_record(folder, recording.record)
             if not self._run.output:
@@ -76,7 +82,7 @@ class Recorder:
             with Supervisor(self._placement) as supervisor:
                 recording = self._repeat(recording, supervisor, environment)
                 if dumps and not move_dumps(dumps, folder / run_folder.SPIRV_FOLDER):
-                    self._warn(self._why_no_dumps())
+                    self._warn(_IF_THE_BUILD_FAILED if recording.status else self._why_no_dumps())
         if self._settings.llc.mode != "off":
             self._note(f"placement: {recording.record.placement.summary}")
         return recording
@@ -156,6 +162,8 @@ class Recorder:
             yield "no SPIR-V is collected without profiling: kernels get lines only while logging"
         elif self._run.spirv and not behaviour.debug_symbols:
             yield f"{self._release} gives kernels no source lines; 0.5 is the first that does"
+        elif self._no_lines:
+            yield f"the SPIR-V dumps will have no source lines: {self._no_lines}"
 
     def _why_no_dumps(self) -> str:
         needs = "the `wgpu-spirv` feature and a Vulkan device"

@@ -3,16 +3,18 @@
 import os
 from pathlib import Path
 
-from cubectl.settings import Settings
+from cubectl.settings import Configuration, Settings
 from cubectl.settings.cubecl_file import find_cubecl_file
-from cubectl.settings.releases import Release
+from cubectl.settings.releases import Release, why_no_debug_build
 from cubectl.settings.translation import LogOption, Sink, log_sink, variables
 
 LOG_VARIABLE = "CUBECL_DEBUG_LOG"
 _OPTION_VARIABLE = "CUBECL_DEBUG_OPTION"
 
 
-def run_environment(settings: Settings, release: Release, dumps: Path | None) -> dict[str, str]:
+def run_environment(
+    settings: Settings, release: Release, dumps: Path | None, *, with_lines: bool
+) -> dict[str, str]:
     """All but the log's path, which each repeat has its own of."""
     behaviour = release.behaviour
     # To cubectl an empty variable is unset; CubeCL would take it for a path.
@@ -29,8 +31,18 @@ def run_environment(settings: Settings, release: Release, dumps: Path | None) ->
     elif (file := find_cubecl_file(behaviour.config_files)) and file.get("profiling.logger.level"):
         environment[LOG_VARIABLE] = "0"
     if dumps and behaviour.dump_variable:
-        environment |= {"CUBECL_DEBUG": "1", behaviour.dump_variable: str(dumps)}
+        environment[behaviour.dump_variable] = str(dumps)
+        if with_lines:
+            environment["CUBECL_DEBUG"] = "1"
     return environment
+
+
+def why_no_lines(configuration: Configuration) -> str | None:
+    """What keeps `--spirv` from setting CUBECL_DEBUG=1."""
+    asked = os.environ.get("CUBECL_DEBUG", "").lower()
+    if asked in ("0", "false"):
+        return f"CUBECL_DEBUG is {asked}"
+    return None if asked else why_no_debug_build(*configuration.cargo_folders())
 
 
 def user_sinks(settings: Settings, release: Release) -> list[Sink]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cubectl.settings import Configuration, Settings
 from cubectl.settings.cargo_project import CargoProject, last_build_has_lines
-from cubectl.settings.releases import Release, locked_release
+from cubectl.settings.releases import Release, locked_release, why_no_debug_build
 from cubectl.settings.translation import NO_PROFILING_LOG_FIX
 from cubectl.workflow.doctor.findings import Finding
 
@@ -84,9 +84,14 @@ def _build_findings(
     settings: Settings, release: Release, project: CargoProject
 ) -> Iterator[Finding]:
     behaviour, run = release.behaviour, settings.run
+    is_switched_on = os.environ.get("CUBECL_DEBUG", "").lower() in ("1", "true")
     if not behaviour.debug_symbols:
         finding = Finding("cubecl", f"{release} gives kernels no source lines", "use 0.5 or later")
         yield finding if run.spirv else replace(finding, severity="note")
+        return
+    if obstacle := why_no_debug_build(project.manifest.parent):
+        finding = Finding("CUBECL_DEBUG", f"no source lines: {obstacle}", "leave it unset")
+        yield finding if is_switched_on else replace(finding, severity="note")
         return
     lock = Path(locked_release(project.manifest.parent).origin)
     workspace = lock.parent if lock.is_absolute() else project.manifest.parent
@@ -97,7 +102,7 @@ def _build_findings(
         return
     built = "the last build was made" if has_lines is False else "a build is made"
     message = f"{built} without CUBECL_DEBUG=1, so its kernels have no source lines"
-    if not run.spirv and os.environ.get("CUBECL_DEBUG", "").lower() not in ("1", "true"):
+    if not (run.spirv or is_switched_on):
         fix = "if you want them, record with `cubectl run --spirv -- cargo run`"
         yield Finding("CUBECL_DEBUG", message, fix, "note")
     elif run.spirv and run.command and Path(run.command[0]).stem != "cargo" and has_lines is False:

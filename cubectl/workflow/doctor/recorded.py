@@ -5,12 +5,13 @@ from pathlib import Path
 
 from cubectl.errors import CubectlError, InputError, from_os_error
 from cubectl.files import STANDARD_STREAM
-from cubectl.settings import Configuration, Settings
+from cubectl.settings import Configuration
 from cubectl.spirv import read_module
 from cubectl.workflow.doctor.findings import Finding
 from cubectl.workflow.gates import first_of
 from cubectl.workflow.logs import Logs, default_input
 from cubectl.workflow.module_sources import unresolved_paths
+from cubectl.workflow.run_environment import why_no_lines
 from cubectl.workflow.spirv_modules import modules_of_runs
 
 
@@ -28,19 +29,19 @@ def recorded_findings(configuration: Configuration) -> Iterator[Finding]:
                 fix = "record with `cubectl run`"
                 yield Finding(log.name, "it has counts but no times (level minimal)", fix)
         modules = modules_of_runs(logs.records, configuration.settings)
-        yield from _module_findings(modules, configuration.settings)
+        yield from _module_findings(modules, configuration)
     except (CubectlError, OSError) as caught:
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         yield Finding(str(error.path or path), error.problem, error.fix or "record it again")
 
 
-def _module_findings(paths: list[Path], settings: Settings) -> Iterator[Finding]:
+def _module_findings(paths: list[Path], configuration: Configuration) -> Iterator[Finding]:
     lost: set[str] = set()
     has_lines = False
     for module in map(read_module, paths):
         has_lines |= module.has_locations
-        lost.update(unresolved_paths(module.sources, settings.source))
-    if paths and not has_lines:
+        lost.update(unresolved_paths(module.sources, configuration.settings.source))
+    if paths and not has_lines and not why_no_lines(configuration):
         fix = (
             "record with `cubectl run --spirv -- cargo run`, so that the build gets CUBECL_DEBUG=1"
         )

@@ -45,6 +45,8 @@ class Report:
     kernels: tuple[Kernel, ...]
     base_name: str | None
     diff: Diff | None
+    modules: int
+    joined_modules: int
     tunings: tuple[Tuning, ...]
     settings: Mapping[str, str]
     """Those that differ from their defaults, and CubeCL's variables."""
@@ -72,11 +74,6 @@ def gather(
     paths = find_modules(modules) if modules else modules_of_runs(logs.records, settings)
     dumps = list(_dumps(paths, notes))
     joined = join([kernel.name for kernel in summary.kernels], kernels_in(logs), dumps)
-    if strays := len(set(dumps).difference(*(one.dumps for one in joined.values()))):
-        notes.append(
-            f"{strays:,} of {len(dumps):,} SPIR-V modules belong to no kernel of this log, "
-            "as those of autotune's earlier trials do"
-        )
     sections = min(len(summary.kernels), MOST_SECTIONS)
     finder = CodeFinder(text_finder(settings), has_dumps=bool(dumps), kernels=sections)
     kernels = []
@@ -97,6 +94,8 @@ def gather(
         kernels=tuple(kernels),
         base_name=base.name if base else None,
         diff=diff,
+        modules=len(dumps),
+        joined_modules=len({dump for one in joined.values() for dump in one.dumps}),
         tunings=tunings.tunings,
         settings=_chosen_settings(configuration, record),
         notes=tuple(dict.fromkeys([*notes, *tunings.notes])),

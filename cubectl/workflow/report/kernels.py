@@ -94,8 +94,8 @@ class CodeFinder:
             return None, [f"No Rust lines: {self._why_no_dump(shown)}"]
         module = read_module(dump.path)
         if not module.has_locations:
-            fix = "Record with `cubectl run --spirv -- cargo run`."
-            return None, [f"No Rust lines: {clipped(module.name, 200)} has no debug info. {fix}"]
+            cause = "its module was built without CUBECL_DEBUG=1. `cubectl doctor` tells why."
+            return None, [f"No Rust lines: {cause}"]
         try:
             rust = rust_listing(module, self._find_texts, self._rust)
         except (CubectlError, OSError) as error:

@@ -1,12 +1,12 @@
 """Cuts Rust sources and generated code down to what a page can hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from markupsafe import escape
 
 from cubectl.spirv import Module, annotate, inline_tree
-from cubectl.spirv.annotation import AnnotatedFile, AnnotatedLine, TextFinder
+from cubectl.spirv.annotation import AnnotatedFile, AnnotatedLine, Annotation, TextFinder
 from cubectl.spirv.counts import InlineNode
 
 _CONTEXT_LINES = 2
@@ -67,6 +67,8 @@ class RustListing:
 def rust_listing(module: Module, find_texts: TextFinder, allowance: Allowance) -> RustListing:
     """The lines with the most instructions are the last to be left out."""
     annotation, nodes = annotate([module], find_texts=find_texts), inline_tree([module])
+    if module.has_unreliable_calls:
+        annotation = _without_call_lines(annotation)
     tree = _largest_nodes(nodes, allowance)
     counted = [(file, line) for file in annotation.files for line in file.lines if line.inclusive]
     counted.sort(key=lambda pair: (-pair[1].self, -pair[1].inclusive))
@@ -91,6 +93,14 @@ def rust_listing(module: Module, find_texts: TextFinder, allowance: Allowance) -
         nodes_left_out=len(nodes) - len(tree),
         has_unreliable_calls=module.has_unreliable_calls,
     )
+
+
+def _without_call_lines(annotation: Annotation) -> Annotation:
+    files = (
+        replace(file, lines=tuple(replace(line, inclusive=line.self) for line in file.lines))
+        for file in annotation.files
+    )
+    return replace(annotation, files=tuple(files))
 
 
 def _largest_nodes(nodes: tuple[InlineNode, ...], allowance: Allowance) -> tuple[InlineNode, ...]:
