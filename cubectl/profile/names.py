@@ -1,6 +1,8 @@
 """Kernel names across log levels and releases."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, Self
@@ -13,6 +15,8 @@ SEPARATOR = " | "
 HASH_SUFFIX = re.compile(r"(?<=.)_[0-9a-f]{8}\Z")
 ARGUMENT_OPENERS = ("{", "(", "[")
 _CUBE_COUNT = " CubeCount "
+_LONGEST_WHOLE_NAME = 72
+_MOST_NAMESAKES = 200
 
 
 def short_name(type_path: str) -> str:
@@ -36,6 +40,26 @@ def matches(name: str, pattern: str) -> bool:
     pattern = pattern.casefold()
     candidates = (name.casefold(), base_name(name).casefold())
     return any(text == pattern or fnmatchcase(text, pattern) for text in candidates)
+
+
+def abridged_names(names: Iterable[str]) -> dict[str, str]:
+    """Burn's names have dozens of pieces. A long one keeps those that set it apart."""
+    pieces = {name: name.split(SEPARATOR) for name in names}
+    namesakes: dict[str, list[set[str]]] = defaultdict(list)
+    for first, *rest in pieces.values():
+        namesakes[first].append(set(rest))
+    labels = {}
+    for name, (first, *rest) in pieces.items():
+        labels[name], others = name, namesakes[first]
+        if len(name) > _LONGEST_WHOLE_NAME and len(rest) > 1 and len(others) <= _MOST_NAMESAKES:
+            kept = [first]
+            for piece in rest:
+                alike = [other for other in others if piece in other]
+                kept += [piece] if len(alike) < len(others) else []
+                others = alike
+            labels[name] = SEPARATOR.join([*kept, "…"])
+    uses = Counter(labels.values())
+    return {name: label if uses[label] == 1 else name for name, label in labels.items()}
 
 
 @dataclass(frozen=True)

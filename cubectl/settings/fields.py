@@ -61,7 +61,10 @@ def _accepting(*types: str) -> WithJsonSchema:
 # For a Literal of lower-case words: `Annotated[Literal["off", "pin"], AnyCase]`.
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 # For a tuple that is often one item: `Annotated[tuple[str, ...], OneOrMore]`.
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value,
+    json_schema_input_type=list[str] | str,
+)
 
 ConfigPath = Annotated[Path, BeforeValidator(_path)]
 PathPattern = Annotated[

@@ -10,6 +10,7 @@ from cubectl.files import shortened
 from cubectl.profile.budgets import Budget, Metric, apply_budget
 from cubectl.profile.diff import Diff, compare
 from cubectl.profile.measurements import Measurements
+from cubectl.profile.names import abridged_names
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.gates import Gate, Outcome
 from cubectl.workflow.logs import Logs
@@ -74,4 +75,5 @@ def _not_slower(
 def _slower(diff: Diff) -> str:
     changes = {kernel.name: kernel.change for kernel in diff.kernels}
     wall = diff.wall and diff.wall.change
-    return "; ".join(f"{name} {changes.get(name, wall):+.0%}" for name in diff.slower)
+    labels = abridged_names(changes)
+    return "; ".join(f"{labels.get(n, n)} {changes.get(n, wall):+.0%}" for n in diff.slower)

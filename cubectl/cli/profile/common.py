@@ -60,6 +60,13 @@ def open_logs(configuration: "Configuration", inputs: Sequence[Path] | None) -> 
     return Logs(inputs or [default_input(configuration)], _progress_bar)
 
 
+def screen_names(names: Iterable[str]) -> dict[str, str]:
+    """How a table shows each name: abridged on a terminal, and whole in a pipe."""
+    from cubectl.profile.names import abridged_names
+
+    return abridged_names(names) if sys.stdout.isatty() else {name: name for name in names}
+
+
 def warn_all(notes: Iterable[str]) -> None:
     for text in notes:
         warn(text)

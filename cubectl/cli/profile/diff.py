@@ -7,7 +7,14 @@ import typer
 
 from cubectl.cli.options import AsJson, load_configuration
 from cubectl.cli.output import echo, print_json
-from cubectl.cli.profile.common import Threshold, Warmup, duration, open_logs, warn_all
+from cubectl.cli.profile.common import (
+    Threshold,
+    Warmup,
+    duration,
+    open_logs,
+    screen_names,
+    warn_all,
+)
 from cubectl.cli.tables import markdown_text, print_markdown, print_table
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, shortened
@@ -71,7 +78,9 @@ def diff(
     else:
         if result.kernels:
             styles = {n: _STYLES.get(kernel.verdict) for n, kernel in enumerate(result.kernels)}
-            print_table(_HEADER, map(_row, result.kernels), align=_ALIGN, styles=styles)
+            labels = screen_names(kernel.name for kernel in result.kernels)
+            rows = (_row(replace(kernel, name=labels[kernel.name])) for kernel in result.kernels)
+            print_table(_HEADER, rows, align=_ALIGN, styles=styles)
             echo()
         echo("\n".join(_footer(result)))
     warn_all(result.notes)

@@ -14,6 +14,7 @@ from cubectl.cli.profile.common import (
     Warmup,
     duration,
     open_logs,
+    screen_names,
     warn_all,
 )
 from cubectl.cli.tables import markdown_text, print_csv, print_markdown, print_table
@@ -81,6 +82,11 @@ def summary(
 
 
 def print_summary(result: "Summary") -> None:
+    from dataclasses import replace
+
+    labels = screen_names(kernel.name for kernel in result.kernels)
+    kernels = tuple(replace(kernel, name=labels[kernel.name]) for kernel in result.kernels)
+    result = replace(result, kernels=kernels, hot_spot=labels.get(result.hot_spot or ""))
     if result.total_ns:
         names = [kernel.name for kernel in result.kernels]
         styles = {names.index(result.hot_spot): "bold"} if result.hot_spot in names else {}

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cubectl import __version__
+from cubectl.profile.names import abridged_names
 from cubectl.units import counted, format_duration
 from cubectl.workflow.report import plot
 from cubectl.workflow.report.contents import MOST_SECTIONS, Report
@@ -25,6 +26,8 @@ def _visible(value: object) -> object:
 
 
 def render(report: Report) -> str:
+    rows = (*report.summary.kernels, *(report.diff.kernels if report.diff else ()))
+    labels = abridged_names(row.name for row in rows)
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
@@ -40,6 +43,7 @@ def render(report: Report) -> str:
         "counted": counted,
         "duration": lambda ns: "–" if ns is None else format_duration(ns),
         "file_name": lambda path: PurePath(path).name,
+        "label": lambda name: clipped(labels[name], 300),
         "percent": "{:.1%}".format,
         "signed": "{:+.1%}".format,
     }

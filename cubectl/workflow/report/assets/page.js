@@ -31,7 +31,7 @@ filter.addEventListener("input", () => {
   const words = filter.value.toLowerCase().split(/\s+/);
   const rows = all("#ranking tbody tr");
   for (const item of [...rows, ...all(".kernel")]) {
-    const name = item.querySelector(".name").textContent.toLowerCase();
+    const name = item.querySelector(".name").title.toLowerCase();
     item.hidden = !words.every((word) => name.includes(word));
   }
   const shown = rows.filter((row) => !row.hidden).length;
