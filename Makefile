@@ -6,7 +6,15 @@ export DEV_CACHE
 BIN := .venv/bin
 ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc
 
-.PHONY: test test-real lint bench schemas oracles
+.PHONY: demo test test-real lint bench schemas oracles record
+
+# The recording has a regression, so the check has to end with status 1.
+demo: export CUBECTL_CONFIG = configs/demo/cubectl.yaml
+demo: .venv/installed
+	$(BIN)/cubectl profile summary
+	$(BIN)/cubectl profile diff
+	$(BIN)/cubectl check; test $$? -eq 1
+	$(BIN)/cubectl report -o build/demo.html
 
 test: .venv/test-installed
 	$(BIN)/pytest
@@ -26,6 +34,11 @@ bench: .venv/test-installed
 
 schemas: .venv/installed
 	$(BIN)/python -m cubectl.cli.schemas schemas
+	$(BIN)/python -m cubectl.cli.reference docs/settings.md
+
+# ONLY=0.5 records one folder of tests/recordings; ONLY=cuda-0.10 needs an NVIDIA GPU.
+record: .venv/test-installed
+	$(BIN)/python -m tests.record $(ONLY)
 
 oracles:
 	micromamba create --yes --quiet --prefix '$(DEV_CACHE)/oracles' --channel conda-forge $(ORACLES)

@@ -62,7 +62,7 @@ def build(name, release="0.10", *, cargo_flags=(), variables=None):
     return app
 
 
-def build_with_debug_info(release):
+def build_with_debug_info(release, *cargo_flags):
     """A build whose kernels carry source lines, and that can dump them."""
     switches = {"CUBECL_DEBUG": "1", "CUBECL_DEBUG_SPIRV": "spirv"}
-    return build(f"{release}-debug", release, variables=switches)
+    return build(f"{release}-debug", release, cargo_flags=cargo_flags, variables=switches)

@@ -51,9 +51,10 @@ class Tuning:
     winner: str | None
     median_ns: int | None
     margin: float | None
-    """How much slower the runner-up was: 0.25 is 25%."""
+    """How much slower the runner-up's median was: 0.25 is 25%. It can be negative, because CubeCL
+    weighs the minimum and the spread too."""
     candidates: tuple[Candidate, ...]
-    """Fastest first."""
+    """As CubeCL ranks them."""
     failed: tuple[Failure, ...]
 
 

@@ -130,9 +130,9 @@ def _footer(result: "Diff") -> list[str]:
     )
     if any(kernel.statistic == "mean" for kernel in result.kernels):
         lines.append("Means stand in for medians where a side has only tables, or no generics.")
-    needed = [kernel.runs_needed for kernel in result.kernels if kernel.runs_needed]
-    if needed and (runs := max(needed)) > 3:
-        lines.append(f"About {runs} runs a side would settle what is unclear.")
+    needed = next((kernel.runs_needed for kernel in result.kernels if kernel.runs_needed), 0)
+    if needed > 3:
+        lines.append(f"About {needed} runs a side would settle the first unclear kernel.")
     return lines
 
 

@@ -8,14 +8,14 @@ import typer
 
 from cubectl.cli.options import AsJson, load_configuration
 from cubectl.cli.output import note, print_json
-from cubectl.cli.profile.common import Inputs, Match, open_logs, warn_all
+from cubectl.cli.profile.common import Inputs, Match, open_logs, screen_names, warn_all
 from cubectl.cli.tables import print_table
 from cubectl.units import counted
 
 if TYPE_CHECKING:
     from cubectl.workflow.log_contents import Kernel
 
-_VARIANTS_SHOWN = 4
+_VARIANTS_SHOWN = _ARGUMENTS_SHOWN = 4
 
 
 def kernels(
@@ -43,7 +43,8 @@ def kernels(
     if as_json:
         print_json("profile.kernels", result)
     else:
-        rows = (row for kernel in result.kernels for row in _rows(kernel, show_all))
+        labels = screen_names(kernel.name for kernel in result.kernels)
+        rows = (row for k in result.kernels for row in _rows(k, labels[k.name], show_all))
         header = ["Variants", "Compiled", "Cube", "Language", "Kernel and comptime arguments"]
         print_table(header, rows, align=">>")
     warn_all(result.notes)
@@ -52,19 +53,24 @@ def kernels(
         note(f"wrote {counted(written, 'source')} to {extract}")
 
 
-def _rows(kernel: "Kernel", show_all: bool) -> Iterator[list[object]]:
+def _rows(kernel: "Kernel", label: str, show_all: bool) -> Iterator[list[object]]:
     from cubectl.profile.rust_debug import one_line
 
-    differences = ", ".join(f"{path} ({count})" for path, count in kernel.differs_in.items())
-    title = f"{kernel.name}, differing in {differences}" if differences else kernel.name
+    differing = list(kernel.differs_in)[: None if show_all else _ARGUMENTS_SHOWN]
+    differences = ", ".join(f"{path} ({kernel.differs_in[path]})" for path in differing)
+    if more := len(kernel.differs_in) - len(differing):
+        differences += f" and {more:,} more (--all)"
+    title = f"{label}, differing in {differences}" if differences else label
     yield [kernel.variant_count or "-", kernel.compilations, "", "", title]
     shown = kernel.variants if show_all else kernel.variants[:_VARIANTS_SHOWN]
     for variant in shown:
         arguments = {**variant.options, **variant.arguments}
         if not show_all:
-            wanted = kernel.differs_in or variant.arguments
+            wanted = differing or list(variant.arguments)[:_ARGUMENTS_SHOWN]
             arguments = {path: value for path, value in arguments.items() if path in wanted}
+        is_cut = not (show_all or differing) and len(variant.arguments) > len(arguments)
+        text = (one_line(arguments) or "-") + (" and more (--all)" if is_cut else "")
         size = "×".join(map(str, variant.cube_dim or "-"))
-        yield ["", "", size, variant.language or "-", f"  {one_line(arguments) or '-'}"]
+        yield ["", "", size, variant.language or "-", f"  {text}"]
     if hidden := len(kernel.variants) - len(shown):
         yield ["", "", "", "", f"  and {hidden:,} more (--all)"]

@@ -90,7 +90,8 @@ def _build_findings(
         yield finding if run.spirv else replace(finding, severity="note")
         return
     if obstacle := why_no_debug_build(project.manifest.parent):
-        finding = Finding("CUBECL_DEBUG", f"no source lines: {obstacle}", "leave it unset")
+        fix = "leave it unset, and mark your own kernels with #[cube(debug_symbols)]"
+        finding = Finding("CUBECL_DEBUG", f"no source lines: {obstacle}", fix)
         yield finding if is_switched_on else replace(finding, severity="note")
         return
     lock = Path(locked_release(project.manifest.parent).origin)

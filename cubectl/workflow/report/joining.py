@@ -81,7 +81,12 @@ def _dump_of(variant: Compilation, by_identity: dict[tuple[str, int], list[Dump]
         return None
     logged = Counter(_OPCODE.findall(text))
     candidates = by_identity.get((entry_point[1], int(bound[1])), [])
-    return min(candidates, key=lambda dump: (logged - dump.opcodes).total(), default=None)
+    best = min(candidates, key=lambda dump: (logged - dump.opcodes).total(), default=None)
+    if best:
+        # Variants that differ only in constants tie, and take the tied modules in turn.
+        candidates.remove(best)
+        candidates.append(best)
+    return best
 
 
 def _by_name(names: Sequence[str], dumps: Iterable[Dump]) -> dict[str, list[Dump]]:

@@ -1,0 +1,16 @@
+# A gate on kernel times. Copy this beside Cargo.toml as cubectl.yaml. Once, on the CI machine:
+#   cubectl run && cubectl profile export --format baseline -o perf/baseline.json
+# Then for each change:
+#   cubectl run && cubectl check
+version: 1
+
+run:
+  command: [cargo, run, --release]
+  warmup_runs: 1
+  repeat: 5
+
+profile:
+  baseline: perf/baseline.json
+  threshold: 10% # Shared machines drift by more than the default, 5%.
+  budgets:
+    - { kernel: "*", max_median: 50ms, max_launches: 10000 }
