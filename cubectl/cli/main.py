@@ -1,5 +1,6 @@
 """The root command. A group is imported only when it is used, which keeps start-up short."""
 
+import gc
 import io
 import os
 import sys
@@ -29,9 +30,8 @@ COMMANDS = {
     "llc": "Keep threads under one last-level cache.",
 }
 
-_BROKEN_PIPE_STATUS = (
-    141  # What a shell reports for SIGPIPE; typer's 1 would read as a failed gate.
-)
+# What a shell reports for SIGPIPE. typer's 1 would read as a failed gate.
+_BROKEN_PIPE_STATUS = 141
 
 
 class _LazyGroup(TyperGroup):
@@ -110,7 +110,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def console() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # Most of a short command is imports, whose objects the collector would scan over and over.
+    gc.set_threshold(100_000)
     status = main()
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:

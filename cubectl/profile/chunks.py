@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, cast
 
 from cubectl.errors import InputError
@@ -34,8 +34,8 @@ class Chunks:
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:
         try:
             carried = b""
-            for lines in self._whole_lines():
-                text = carried + _plain(lines)
+            for pieces in self._whole_lines():
+                text = _plain(b"".join([carried, *pieces]))
                 end = _safe_end(text)
                 if len(text) - end > _CARRY_LIMIT:
                     end = text.rfind(b"\n") + 1
@@ -47,7 +47,7 @@ class Chunks:
             if self._borrowed:
                 self._borrowed.detach()  # Or it would close the caller's stream.
 
-    def _whole_lines(self) -> Iterator[bytes]:
+    def _whole_lines(self) -> Iterator[Sequence[bytes | memoryview]]:
         pieces: list[bytes] = []
         size = unfinished = too_long = 0
         for piece in self._pieces():
@@ -64,13 +64,13 @@ class Chunks:
             size += len(piece)
             if size >= CHUNK_SIZE and line_end >= 0:
                 cut = len(piece) - unfinished
-                yield b"".join([*pieces, memoryview(piece)[:cut]])
+                yield [*pieces, memoryview(piece)[:cut]]
                 pieces, size = [piece[cut:]], unfinished
             else:
                 pieces.append(piece)
         if too_long:
             self.notes.append(f"skipped {too_long} line(s) longer than {LINE_LIMIT // MIB} MiB")
-        yield b"".join(pieces)
+        yield pieces
 
     def _pieces(self) -> Iterator[bytes]:
         try:

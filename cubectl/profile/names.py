@@ -3,9 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from cubectl.profile.rust_debug import flatten, one_line
 
@@ -62,8 +61,7 @@ def abridged_names(names: Iterable[str]) -> dict[str, str]:
     return {name: label if uses[label] == 1 else name for name, label in labels.items()}
 
 
-@dataclass(frozen=True)
-class KernelName:
+class KernelName(NamedTuple):
     """One compiled variant, as far as the log tells variants apart."""
 
     logged: str

@@ -112,7 +112,7 @@ class _Builder:
                 f"trace lines are missing for {counted(disagreements, 'table row')}; "
                 "the lines that are there are used"
             )
-        after_compilation = np.unique(np.array([*self._after_compilation(ids)], np.int64))
+        after_compilation = np.array(sorted(set(self._after_compilation(ids))), np.int64)
         if len(durations) and durations.min() == DOUBTFUL:
             if table_only or durations.max() >= 0:
                 kept = np.flatnonzero(durations != DOUBTFUL)

@@ -27,7 +27,7 @@ class Scan:
 
     line_count: int
     names: list[KernelName | None] = field(default_factory=list)
-    name_ids: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
+    name_ids: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     durations_ns: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     launch_lines: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     tables: list[tuple[int, list[Row]]] = field(default_factory=list)
@@ -48,7 +48,7 @@ def scan_chunk(text: bytes, is_last: bool) -> Scan:
     visible &= ~in_table
 
     # Nearly every entry starts its line, which is far quicker to test than to search for.
-    first, second, third = (lines.bytes[lines.starts + column] for column in range(3))
+    first, second, third = lines.columns(lines.starts, 4)[:3]
     leads = (first == ord("|")) & (second == ord(" ")) & (third - np.uint8(ord("0")) < 10)
     columns = np.where(visible & leads, 0, -1)
     others = np.flatnonzero(visible & ~leads)
@@ -100,7 +100,7 @@ def _read_launches(lines: Lines, columns: Integers, others: Integers, scan: Scan
     exponents = np.array([entry.exponent for entry in known], np.int8)[ids]
     shifts = exponents - np.maximum(length - whole_digits - 1, 0)
     is_valid = (shifts >= 0) & (whole_digits > 0) & (whole_digits + exponents <= MAX_DIGITS)
-    durations = digits * _POWERS_OF_TEN[np.maximum(shifts, 0)]
+    durations = digits * _POWERS_OF_TEN.take(shifts, mode="clip")
     if any(entry.fixed_ns is not None for entry in known):
         is_fixed = np.array([entry.fixed_ns is not None for entry in known])[ids]
         fixed = np.array([entry.fixed_ns or 0 for entry in known])[ids]
@@ -110,8 +110,8 @@ def _read_launches(lines: Lines, columns: Integers, others: Integers, scan: Scan
         is_valid &= np.array([entry is not None for entry in entries])[ids]
 
     scan.names = [entry and entry.name for entry in entries]
-    scan.name_ids, scan.durations_ns = ids[is_valid], durations[is_valid]
-    scan.launch_lines = numbers[is_valid]
+    kept = slice(None) if is_valid.all() else is_valid
+    scan.name_ids, scan.durations_ns, scan.launch_lines = ids[kept], durations[kept], numbers[kept]
     scan.unreadable_lines += numbers[has_bar & ~is_valid].tolist()
 
 
@@ -121,7 +121,8 @@ _UNKNOWN = Entry(KernelName("", "", ""))
 def _entry_ends(lines: Lines, numbers: Integers, others: Integers) -> Integers:
     """At level `full` an entry goes on to the line that closes its arguments."""
     ends = lines.ends[numbers]
-    opening = np.flatnonzero(np.isin(lines.last_bytes[numbers], list(b"{([")))
+    last = lines.last_bytes[numbers]
+    opening = np.flatnonzero((last == ord("{")) | (last == ord("(")) | (last == ord("[")))
     if len(opening):
         closers = np.append(others[lines.search(others, _ENTRY_END) >= 0], len(lines))
         closer = closers[np.searchsorted(closers, numbers[opening])]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.log import Integers, Log
-from cubectl.profile.times import Warmup, warmup_marks
+from cubectl.profile.times import Warmup, positions_by_id, warmup_marks
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,9 @@ class SeriesBuilder:
     def add(self, log: Log) -> None:
         numbers: dict[str, int] = {}
         by_variant = [numbers.setdefault(name.kernel, len(numbers)) for name in log.variants]
-        kernel_ids = np.array(by_variant, np.min_scalar_type(len(numbers)))[log.variant_ids]
+        kernel_ids = np.array(by_variant, np.int32)[log.variant_ids]
         marks = warmup_marks(log, self._warmup)
-        ends = np.cumsum(np.bincount(kernel_ids, minlength=len(numbers)))
-        parts = np.split(np.argsort(kernel_ids, kind="stable"), ends[:-1])
-        for name, launches in zip(numbers, parts, strict=True):
+        for name, launches in zip(numbers, positions_by_id(kernel_ids, len(numbers)), strict=True):
             if len(timed := launches[log.durations_ns[launches] >= 0]):
                 self._runs[name].append((log.durations_ns[timed], marks[timed]))
 

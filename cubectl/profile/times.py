@@ -47,25 +47,31 @@ def _leading_warmup(durations: Integers, warmup: Warmup) -> int:
     return count
 
 
+def positions_by_id(ids: NDArray[np.int32], count: int) -> list[Integers]:
+    """For each id below `count`, where it occurs."""
+    keys = ids.astype(np.min_scalar_type(count))  # numpy sorts narrow keys in linear time.
+    counts = np.zeros(count, np.int64)
+    np.add.at(counts, keys, 1)
+    return np.split(np.argsort(keys, kind="stable"), np.cumsum(counts)[:-1])
+
+
 def _by_variant(
     log: Log, warmup: Warmup
 ) -> Iterator[tuple[int, Integers, Integers, NDArray[np.bool_], int]]:
     """In order of first launch: the variant; the positions, times and warm-up marks of its timed
     launches; and the number of untimed ones."""
-    # numpy sorts 16-bit keys in linear time.
-    keys = log.variant_ids.astype(np.uint16) if len(log.variants) <= 1 << 16 else log.variant_ids
-    order = np.argsort(keys, kind="stable")
-    counts = np.zeros(len(log.variants), np.int64)
-    np.add.at(counts, keys, 1)
-    compiled = np.zeros(len(keys), np.bool_)
-    compiled[log.after_compilation] = warmup != 0
-    for variant, launches in enumerate(np.split(order, np.cumsum(counts)[:-1])):
+    has_untimed = log.durations_ns.min(initial=0) < 0
+    compiled = log.after_compilation if warmup != 0 else log.after_compilation[:0]
+    compiled_variants = log.variant_ids[compiled]
+    for variant, launches in enumerate(positions_by_id(log.variant_ids, len(log.variants))):
         if not len(launches):
             continue
-        durations = log.durations_ns[launches]
-        timed = durations >= 0
-        positions, durations = launches[timed], durations[timed]
-        is_warmup = compiled[positions]
+        positions, durations = launches, log.durations_ns[launches]
+        if has_untimed:
+            positions, durations = positions[durations >= 0], durations[durations >= 0]
+        is_warmup = np.zeros(len(positions), np.bool_)
+        if len(own := compiled[compiled_variants == variant]):
+            is_warmup = np.isin(positions, own, assume_unique=True)
         is_warmup[: _leading_warmup(durations, warmup)] = True
         yield variant, positions, durations, is_warmup, len(launches) - len(positions)
 

@@ -4,9 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from cubectl.errors import CubectlError
 from cubectl.llc import (
@@ -23,26 +22,13 @@ from cubectl.llc.choice import refuse_overlap, roomy
 from cubectl.llc.procfs import measure_idle_shares, on_linux
 from cubectl.settings.sections.llc import LlcSettings
 from cubectl.units import counted, format_size
+from cubectl.workflow.run_folder import PlacementRecord
 
 _SELF_PLACED = {"stood-back", "confined"}
 NO_CACHES = "the kernel reports no caches for the allowed CPUs, so nothing is placed"
 NO_SERVER = (
     "no server thread was seen: CubeCL has one from 0.10 on, once the program has used a device"
 )
-
-
-@dataclass(frozen=True)
-class PlacementRecord:
-    """How a run was placed. `applied` is false when no thread was given a new mask."""
-
-    mode: Literal["off", "pin", "follow"]
-    applied: bool
-    summary: str
-    domain_count: int | None = None
-    """How many last-level caches the allowed CPUs span; None where that is not known."""
-    domain: int | None = None
-    cpus: str | None = None
-    moves: int = 0
 
 
 def topology_of(settings: LlcSettings) -> Topology:

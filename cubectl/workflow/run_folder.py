@@ -13,7 +13,6 @@ from typing import Any, Literal
 from cubectl.documents import read_document, require_version, validate
 from cubectl.errors import InputError
 from cubectl.files import MIB, write_text
-from cubectl.workflow.placement import PlacementRecord
 
 RECORD_NAME = "run.json"
 SPIRV_FOLDER = "spirv"
@@ -28,6 +27,20 @@ class Repeat:
     log: str | None
     wall_ns: int
     status: int
+
+
+@dataclass(frozen=True)
+class PlacementRecord:
+    """How a run was placed. `applied` is false when no thread was given a new mask."""
+
+    mode: Literal["off", "pin", "follow"]
+    applied: bool
+    summary: str
+    domain_count: int | None = None
+    """How many last-level caches the allowed CPUs span; None where that is not known."""
+    domain: int | None = None
+    cpus: str | None = None
+    moves: int = 0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from pyarrow import parquet
 
 from tests.profile.logs import write_log
-from tests.support import RECORDINGS
+from tests.support import DEV_CACHE, RECORDINGS
 
 LOG = RECORDINGS / "0.10" / "everything.log"
 
@@ -40,7 +40,8 @@ def test_folded_stacks(cubectl):
     assert export(cubectl, "folded", log=log).stdout == expected
 
 
-def test_go_s_pprof_reads_the_profile(cubectl, summary, oracle):
+def test_go_s_pprof_reads_the_profile(cubectl, summary, oracle, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(DEV_CACHE / "go"))  # Go builds the tool on first use.
     export(cubectl, "pprof", "-o", "k.pb.gz")
     top = oracle("go", "tool", "pprof", "-top", "-unit=ns", "k.pb.gz")
     flat = {name: int(ns) for ns, name in re.findall(r"(?m)^ *(\d+)ns(?: +\S+){4} +(.+)", top)}

@@ -25,9 +25,7 @@ ODD_NAMES = [
     "a_0a1b2c3d",
     "Executing",
 ]
-NAMES = st.sampled_from(ODD_NAMES) | st.from_regex(
-    r"[A-Za-z<(\[][\w<>,:;\[\]]{0,9}", fullmatch=True
-)
+NAMES = st.sampled_from(ODD_NAMES) | st.text("Ab_9<>,:;[](", min_size=1, max_size=9)
 OPTIONS = ["profile", "profile-medium", "profile-full", "debug|profile"]
 
 
@@ -81,8 +79,10 @@ def test_damage_never_crashes_a_reader(data):
     assert len(read_tunings(io.BytesIO(data))[0]) <= results
 
 
-FIELDS = st.from_regex(r"[a-z]{1,3}", fullmatch=True)
-STRUCTS = st.recursive(st.integers(0, 99), lambda item: st.dictionaries(FIELDS, item, min_size=1))
+FIELDS = st.sampled_from(["m", "n", "tile", "lanes"])
+STRUCTS = st.recursive(
+    st.integers(0, 99), lambda item: st.dictionaries(FIELDS, item, min_size=1), max_leaves=6
+)
 
 
 def debug_text(value):

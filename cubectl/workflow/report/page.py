@@ -26,8 +26,8 @@ def _visible(value: object) -> object:
 
 
 def render(report: Report) -> str:
-    rows = (*report.summary.kernels, *(report.diff.kernels if report.diff else ()))
-    labels = abridged_names(row.name for row in rows)
+    names = [kernel.name for kernel in report.summary.kernels]
+    labels = abridged_names(names + [k.name for k in (report.diff.kernels if report.diff else ())])
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
