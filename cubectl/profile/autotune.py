@@ -170,6 +170,6 @@ def read_tunings(stream: BinaryIO, name: str = "<log>") -> tuple[list[Tuning], l
     return tunings, [*chunks.notes, *notes]
 
 
-def _lines(text: bytes, *, skip_if_dull: bool) -> Iterator[str]:
+def _lines(text: bytearray, *, skip_if_dull: bool) -> Iterator[str]:
     if not skip_if_dull or _TEXT_START.encode() in text or b'{"' in text:
         yield from outside(text, find_blocks(text)).decode(errors="replace").split("\n")

@@ -24,7 +24,7 @@ class Block:
     """An abandoned block was cut short, and the next run's first block follows it."""
 
 
-def find_blocks(text: bytes) -> Iterator[Block]:
+def find_blocks(text: bytearray) -> Iterator[Block]:
     position = 0 if b"[" in text else len(text)  # Most chunks have none, and memchr is quick.
     while opening := _START.search(text, position):
         block = _block_from(opening, text)
@@ -32,7 +32,7 @@ def find_blocks(text: bytes) -> Iterator[Block]:
         position = block.end
 
 
-def _block_from(opening: re.Match[bytes], text: bytes) -> Block:
+def _block_from(opening: re.Match[bytes], text: bytearray) -> Block:
     for marker in _EITHER.finditer(text, opening.end()):
         if not marker[1]:
             return Block(opening.start(), marker.start(), "abandoned")
@@ -43,7 +43,7 @@ def _block_from(opening: re.Match[bytes], text: bytes) -> Block:
     return Block(opening.start(), len(text), "open")
 
 
-def outside(text: bytes, blocks: Iterable[Block]) -> bytes:
+def outside(text: bytearray, blocks: Iterable[Block]) -> bytes:
     """`text` without its blocks. What follows the start of an abandoned one is kept."""
     pieces, position = [], 0
     for block in blocks:
@@ -53,7 +53,7 @@ def outside(text: bytes, blocks: Iterable[Block]) -> bytes:
     return b"".join([*pieces, text[position:]])
 
 
-def block_header(text: bytes, block: Block) -> str:
+def block_header(text: bytearray, block: Block) -> str:
     fence = text.find(_FENCE, block.start, block.end)
     return text[block.start : block.end if fence < 0 else fence].decode(errors="replace")
 

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import BinaryIO, cast
 
 from cubectl.errors import InputError
@@ -25,76 +25,76 @@ class Chunks:
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self.name = name
         self.notes: list[str] = []
+        self._has_ended = False
         self._borrowed: io.BufferedReader | None = None
         if not isinstance(stream, io.BufferedReader):
             stream = self._borrowed = io.BufferedReader(cast(io.RawIOBase, stream))
         self.head = stream.peek(2)[:2]
         self._stream = gzip.GzipFile(fileobj=stream) if self.head == _GZIP_MAGIC else stream
 
-    def __iter__(self) -> Iterator[tuple[bytes, bool]]:
+    def __iter__(self) -> Iterator[tuple[bytearray, bool]]:
         try:
-            carried = b""
-            for pieces in self._whole_lines():
-                text = _plain(b"".join([carried, *pieces]))
-                end = _safe_end(text)
-                if len(text) - end > _CARRY_LIMIT:
-                    end = text.rfind(b"\n") + 1
-                if end:
-                    yield text[:end], False
-                carried = text[end:]
-            yield carried, True
+            yield from self._chunks()
         finally:
             if self._borrowed:
                 self._borrowed.detach()  # Or it would close the caller's stream.
 
-    def _whole_lines(self) -> Iterator[Sequence[bytes | memoryview]]:
-        pieces: list[bytes] = []
-        size = unfinished = too_long = 0
-        for piece in self._pieces():
-            line_end = piece.find(b"\n")
-            if unfinished + (len(piece) if line_end < 0 else line_end) > LINE_LIMIT:
-                if unfinished <= LINE_LIMIT:
-                    too_long += 1
-                    pieces, size = [b"".join(pieces)[: size - unfinished]], size - unfinished
-                if line_end < 0:
-                    unfinished = LINE_LIMIT + 1
-                    continue
-                piece = piece[line_end:]
-            unfinished = len(piece) - piece.rfind(b"\n") - 1 + (unfinished if line_end < 0 else 0)
-            size += len(piece)
-            if size >= CHUNK_SIZE and line_end >= 0:
-                cut = len(piece) - unfinished
-                yield [*pieces, memoryview(piece)[:cut]]
-                pieces, size = [piece[cut:]], unfinished
-            else:
-                pieces.append(piece)
+    def _chunks(self) -> Iterator[tuple[bytearray, bool]]:
+        """Each chunk is cut in place, since copying it would cost as much as parsing it."""
+        carried, unfinished = bytearray(), bytearray()
+        too_long, is_skipping = 0, False
+        while not self._has_ended:
+            start = len(carried) + len(unfinished)
+            text = self._read_after(carried + unfinished)
+            line_end = text.find(b"\n", start)
+            stop = len(text) if line_end < 0 else line_end
+            if is_skipping or stop - len(carried) > LINE_LIMIT:
+                too_long += not is_skipping
+                is_skipping = line_end < 0
+                del text[len(carried) : stop]
+            unfinished = _cut_off(text, max(text.rfind(b"\n") + 1, len(carried)))
+            text = _plain(text)
+            end = _safe_end(text)
+            carried = _cut_off(text, end if len(text) - end <= _CARRY_LIMIT else len(text))
+            if text:
+                yield text, False
         if too_long:
             self.notes.append(f"skipped {too_long} line(s) longer than {LINE_LIMIT // MIB} MiB")
-        yield pieces
+        yield carried + _plain(unfinished), True
 
-    def _pieces(self) -> Iterator[bytes]:
+    def _read_after(self, head: bytearray) -> bytearray:
+        text, size = bytearray(len(head) + CHUNK_SIZE), len(head)
+        text[:size] = head
         try:
-            # read1 hands over what a truncated archive held before it raises.
-            while piece := self._stream.read1(CHUNK_SIZE):
-                yield piece
+            # readinto1 hands over what a truncated archive held before it raises.
+            while size < len(text) and (count := self._stream.readinto1(memoryview(text)[size:])):
+                size += count
         except EOFError:
             self.notes.append("the gzip file is cut short; what it holds was read")
         except (gzip.BadGzipFile, zlib.error) as error:
             problem = f"damaged gzip data: {error}"
             raise InputError(problem, path=self.name, fix="compress the log again") from None
+        self._has_ended = size < len(text)
+        return text[:size] if self._has_ended else text
 
 
-def _plain(lines: bytes) -> bytes:
+def _cut_off(text: bytearray, position: int) -> bytearray:
+    tail = text[position:]
+    del text[position:]
+    return tail
+
+
+def _plain(lines: bytearray) -> bytearray:
     if b"\r" in lines:
         lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return _COLOUR.sub(b"", lines) if b"\x1b" in lines else lines
+    return bytearray(_COLOUR.sub(b"", lines)) if b"\x1b" in lines else lines
 
 
-def _line_start(text: bytes, position: int) -> int:
+def _line_start(text: bytearray, position: int) -> int:
     return text.rfind(b"\n", 0, position) + 1
 
 
-def _safe_end(text: bytes) -> int:
+def _safe_end(text: bytearray) -> int:
     """Where the last entry, table or block starts, since more of it may follow."""
     last_entry = text.rfind(b"| ", max(len(text) - MIB, 0))
     end = position = _line_start(text, last_entry if last_entry >= 0 else len(text))

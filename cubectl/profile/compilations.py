@@ -52,7 +52,7 @@ class CompiledKernel:
     """The arguments in which variants differ, with the number of values, most first."""
 
 
-def _parse_block(text: bytes, block: Block) -> Compilation:
+def _parse_block(text: bytearray, block: Block) -> Compilation:
     header = block_header(text, block)
     path = compiled_path(header)
     size = _CUBE_DIM.search(header)

@@ -13,14 +13,14 @@ _USUAL_NUMBER_LENGTH, _MAX_NUMBER_LENGTH = 12, 20  # Multiples of four.
 
 
 class Lines:
-    def __init__(self, text: bytes) -> None:
+    def __init__(self, text: bytearray) -> None:
         self.text = text
         self.bytes = np.empty(len(text) + 1 + _PADDING, np.uint8)
         self.bytes[: len(text)] = np.frombuffer(text, np.uint8)  # Copied outside the lock.
         self.bytes[len(text) :] = [ord("\n"), *bytes(_PADDING)]
         self.ends = np.flatnonzero(self.bytes == ord("\n"))
         self.starts = np.concatenate([[0], self.ends[:-1] + 1])
-        self.last_bytes = self.bytes[self.ends - 1]
+        self.last_bytes = self.bytes.take(self.ends - 1)
         self._trim()
 
     def __len__(self) -> int:
@@ -38,7 +38,7 @@ class Lines:
     def line_at(self, offset: int) -> int:
         return int(np.searchsorted(self.starts, offset, side="right")) - 1
 
-    def numbered(self, numbers: Integers) -> list[tuple[int, bytes]]:
+    def numbered(self, numbers: Integers) -> list[tuple[int, bytearray]]:
         columns = numbers.tolist(), self.starts[numbers].tolist(), self.ends[numbers].tolist()
         return [(number, self.text[start:end]) for number, start, end in zip(*columns, strict=True)]
 

@@ -72,7 +72,7 @@ class _Builder:
     def add(self, scan: Scan) -> None:
         before = len(self.durations)
         ids = np.array([self._id(name) if name else -1 for name in scan.names], np.int32)
-        self.variant_ids.frombytes(ids[scan.name_ids].data.cast("B"))
+        self.variant_ids.frombytes(ids.take(scan.name_ids).data.cast("B"))
         self.durations.frombytes(scan.durations_ns.data.cast("B"))
         self.tables += [(before + position, rows) for position, rows in scan.tables]
         self.compilations += [(before + position, name) for position, name in scan.compilations]

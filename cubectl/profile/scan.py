@@ -40,7 +40,7 @@ class Scan:
         return int(np.searchsorted(self.launch_lines, line))
 
 
-def scan_chunk(text: bytes, is_last: bool) -> Scan:
+def scan_chunk(text: bytearray, is_last: bool) -> Scan:
     lines = Lines(text)
     scan = Scan(line_count=len(lines) - 1)
     visible, compiled = _outside_blocks(lines, is_last, scan)
@@ -88,8 +88,8 @@ def _read_launches(lines: Lines, columns: Integers, others: Integers, scan: Scan
     numbers = np.flatnonzero(columns >= 0)
     if not len(numbers):
         return
-    starts = lines.starts[numbers] + columns[numbers]
-    has_bar = lines.bytes[starts] == ord("|")
+    starts = (lines.starts + columns).take(numbers)
+    has_bar = lines.bytes.take(starts) == ord("|")
     starts += 2 * has_bar
     digits, whole_digits, length = lines.numbers(starts)
     starts += length
@@ -97,7 +97,7 @@ def _read_launches(lines: Lines, columns: Integers, others: Integers, scan: Scan
 
     entries = [parse_entry(text) for text in texts]
     known = [entry or _UNKNOWN for entry in entries]
-    exponents = np.array([entry.exponent for entry in known], np.int8)[ids]
+    exponents = np.array([entry.exponent for entry in known], np.int8).take(ids)
     shifts = exponents - np.maximum(length - whole_digits - 1, 0)
     is_valid = (shifts >= 0) & (whole_digits > 0) & (whole_digits + exponents <= MAX_DIGITS)
     durations = digits * _POWERS_OF_TEN.take(shifts, mode="clip")
@@ -120,8 +120,8 @@ _UNKNOWN = Entry(KernelName("", "", ""))
 
 def _entry_ends(lines: Lines, numbers: Integers, others: Integers) -> Integers:
     """At level `full` an entry goes on to the line that closes its arguments."""
-    ends = lines.ends[numbers]
-    last = lines.last_bytes[numbers]
+    ends = lines.ends.take(numbers)
+    last = lines.last_bytes.take(numbers)
     opening = np.flatnonzero((last == ord("{")) | (last == ord("(")) | (last == ord("[")))
     if len(opening):
         closers = np.append(others[lines.search(others, _ENTRY_END) >= 0], len(lines))

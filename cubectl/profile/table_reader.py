@@ -41,7 +41,7 @@ def _ends(table: Table, row: Row) -> bool:
     return table.rules >= 2 or (table.rules == 0 and row.launches == launches)
 
 
-def read_tables(lines: Iterable[tuple[int, bytes]]) -> tuple[list[Table], list[int]]:
+def read_tables(lines: Iterable[tuple[int, bytearray]]) -> tuple[list[Table], list[int]]:
     """Tables, and the numbers of rows outside any, from the numbered lines that end in `|`."""
     tables: list[Table] = []
     strays = []

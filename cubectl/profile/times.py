@@ -50,9 +50,10 @@ def _leading_warmup(durations: Integers, warmup: Warmup) -> int:
 def positions_by_id(ids: NDArray[np.int32], count: int) -> list[Integers]:
     """For each id below `count`, where it occurs."""
     keys = ids.astype(np.min_scalar_type(count))  # numpy sorts narrow keys in linear time.
-    counts = np.zeros(count, np.int64)
-    np.add.at(counts, keys, 1)
-    return np.split(np.argsort(keys, kind="stable"), np.cumsum(counts)[:-1])
+    order = np.argsort(keys, kind="stable")
+    return np.split(
+        order, np.searchsorted(keys, np.arange(1, count, dtype=keys.dtype), sorter=order)
+    )
 
 
 def _by_variant(
@@ -66,7 +67,7 @@ def _by_variant(
     for variant, launches in enumerate(positions_by_id(log.variant_ids, len(log.variants))):
         if not len(launches):
             continue
-        positions, durations = launches, log.durations_ns[launches]
+        positions, durations = launches, log.durations_ns.take(launches)
         if has_untimed:
             positions, durations = positions[durations >= 0], durations[durations >= 0]
         is_warmup = np.zeros(len(positions), np.bool_)
