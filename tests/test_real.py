@@ -42,10 +42,15 @@ def test_our_table_is_the_program_s(cubectl, cubecl_app):
 
 
 def test_the_slow_knob_is_found(cubectl, cubecl_app):
-    for name, flags in (("base", []), ("new", ["--slow"])):
-        cubectl("run", "--warmup-runs", 1, "--repeat", 5, "-o", name, cubecl_app.binary, *flags)
-    result = cubectl("profile", "diff", "base", "new", "--check", "--json")
-    first = result.json["kernels"][0]
+    run = ["run", "--warmup-runs", 1, "--repeat", 5, "--force", "-o"]
+    # Kernels run on the CPU here, so a burst of other work rightly makes a comparison unclear.
+    for _ in range(4):
+        cubectl(*run, "base", cubecl_app.binary)
+        cubectl(*run, "new", cubecl_app.binary, "--slow")
+        result = cubectl("profile", "diff", "base", "new", "--check", "--json")
+        first = result.json["kernels"][0]
+        if first["verdict"] != "unclear":
+            break
     assert (result.status, first["name"], first["verdict"]) == (1, ORBIT, "slower")
 
 
