@@ -5,6 +5,7 @@ YAML scalars stay text, null aside, and the model that validates them gives them
 """
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ Location = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+# Faults of pasted text, which the parser reports elsewhere or in other words.
+_PASTED = (
+    (rb"^ *(?:[\w-]+:?)?\xc2\xa0", "a no-break space", "replace it with a plain space"),
+    (rb"^```", "a Markdown code fence", "remove the ``` lines"),
+)
 
 
 @dataclass(frozen=True)
@@ -186,14 +192,7 @@ def parse_document(
     try:
         data = _parse_json(raw, builder) if is_json else builder.build(raw)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        problem = f"not valid YAML: {' '.join(filter(None, [error.problem, error.context]))}"
-        if error.context_mark:
-            problem += f" that starts on line {error.context_mark.line + 1}"
-        fix = "indent with spaces, start comments with #, and quote text that holds : # * or ["
-        raise InputError(
-            problem, path=name, line=mark.line + 1 if mark else None, fix=fix
-        ) from None
+        raise _syntax_error(error, raw, builder) from None
     except yaml.reader.ReaderError as error:
         problem = f"not UTF-8 text: {error.reason}"
         raise InputError(
@@ -207,6 +206,22 @@ def parse_document(
     except RecursionError:
         raise InputError("nested too deeply", path=name, fix="flatten it") from None
     return Document(name, data, raw, builder)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, raw: bytes, builder: _Builder) -> InputError:
+    mark = error.problem_mark or error.context_mark
+    line = mark.line + 1 if mark else None
+    problem = f"not valid YAML: {' '.join(filter(None, [error.problem, error.context]))}"
+    if error.context_mark:
+        problem += f" that starts on line {error.context_mark.line + 1}"
+    fix = "indent with spaces, start comments with #, and quote text that holds : # * or ["
+    if "nesting depth" in problem:  # libyaml looks ahead, and meets its own limit before ours.
+        problem, fix = f"nested deeper than {builder.max_depth} levels", "flatten it"
+    for pattern, cause, remedy in _PASTED:
+        if found := re.search(pattern, raw, re.MULTILINE):
+            line = raw.count(b"\n", 0, found.start()) + 1
+            problem, fix = f"not valid YAML: {cause}", remedy
+    return InputError(problem, path=builder.name, line=line, fix=fix)
 
 
 def _parse_json(raw: bytes, builder: _Builder) -> Any:

@@ -13,7 +13,9 @@ from cubectl.errors import InputError
 
 T = TypeVar("T")
 # The `version` key of a format that has had one version. YAML gives it as text.
-FirstVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
+FirstVersion = Annotated[
+    Literal[1], BeforeValidator(lambda value: 1 if value in ("1", None) else value)
+]
 
 _MAX_FAULTS = 10
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
@@ -33,8 +35,8 @@ def validate(document: Document, model: type[T]) -> T:
 
 def require_version(document: Document, newest: int) -> None:
     """Refuse a later version before its other keys, which may be anything, are complained of."""
-    version = str(document.data.get("version", 1)) if isinstance(document.data, dict) else "1"
-    if version not in map(str, range(1, newest + 1)):
+    version = document.data.get("version") if isinstance(document.data, dict) else None
+    if version is not None and str(version) not in map(str, range(1, newest + 1)):
         problem = f"version {version} is not known; this cubectl reads up to version {newest}"
         line = document.line_of(("version",))
         raise InputError(problem, path=document.name, line=line, fix="upgrade cubectl")

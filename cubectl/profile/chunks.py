@@ -15,6 +15,7 @@ from cubectl.profile.table_reader import HEADER_CELL
 LINE_LIMIT = 16 * MIB
 CHUNK_SIZE = 4 * MIB
 _CARRY_LIMIT = 16 * MIB
+_MOST_TABLE_LINES = 50_000
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -98,10 +99,10 @@ def _safe_end(text: bytearray) -> int:
     """Where the last entry, table or block starts, since more of it may follow."""
     last_entry = text.rfind(b"| ", max(len(text) - MIB, 0))
     end = position = _line_start(text, last_entry if last_entry >= 0 else len(text))
-    while position > 0:
-        start = _line_start(text, position - 1)
+    for _ in range(_MOST_TABLE_LINES):
+        start = _line_start(text, max(position - 1, 0))
         line = text[start:position].rstrip()
-        if line and not line.endswith(b"|"):
+        if not position or (line and not line.endswith(b"|")):
             break
         if HEADER_CELL in line:
             end = start
