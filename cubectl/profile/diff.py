@@ -202,13 +202,19 @@ def compare(base: Measurements, new: Measurements, *, threshold: float = 0.05) -
     if cold := sum(diff.verdict == "unclear" and diff.change is None for diff in diffs):
         count = counted(cold, "kernel")
         notes.append(f"{count} never reached steady state; --warmup 0 compares all launches")
+    overall = _overall(kernels)
+    if (overall.change_low or 0) > threshold and all(d.verdict != "slower" for d in diffs):
+        notes.append(
+            f"no kernel is slower, yet a run's kernel time is {overall.change:+.0%}: "
+            "look for added kernels, as when autotune picks another, and for more launches"
+        )
     return Diff(
         base_runs=len(base.runs),
         new_runs=len(new.runs),
         threshold=threshold,
         confidence=CONFIDENCE,
         kernels=tuple(sorted(diffs, key=lambda diff: (-abs(diff.delta_ns), diff.name))),
-        overall=_overall(kernels),
+        overall=overall,
         wall=wall if has_wall else None,
         wall_verdict=None,
         notes=tuple(notes),

@@ -52,6 +52,13 @@ def test_the_threshold_and_launch_counts(cubectl):
     assert cubectl("profile", "diff", "--check", "--threshold", "0.1").status == 1
 
 
+def test_a_slowdown_behind_a_new_name_earns_a_warning(cubectl):
+    write_runs("base", *jittered(Tiled=1000, Sum=100))
+    write_runs("new", *jittered(Naive=3200, Sum=100))
+    result = cubectl("profile", "diff", "base", "new", "--check")
+    assert (result.status, "kernel time is +200%" in result.stderr) == (0, True)
+
+
 def test_the_interval_is_scipy_s_welch_interval_corrected_for_the_kernels():
     base, new = [1000, 1100, 950, 1040], [1500, 1300, 1800, 1450, 1600]
     sides = (measured(*({"A": ns, "B": 5} for ns in side)) for side in (base, new))

@@ -110,6 +110,8 @@ def emit(
     debug_map = map_of(document) if document else None
     if debug_map:
         batch.only("emit with a map")
+    if document and document.data is None:
+        warn(f"{document.name} is empty, so no debug info is added")
 
     def emitted(path: Path) -> bytes:
         module = spirv.read_module(path)
