@@ -223,7 +223,7 @@ def test_dump_and_emit(cubectl, name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version: 1", "version: 2\nnovelty: 1", ":2: version: this cubectl reads version 1"),
+        ("version: 1", "version: 2\nnovelty: 1", ":2: version 2 is not known"),
         ("version: 1", f"code_md5: {'0' * 32}", ":2: code_md5: the map is for other code"),
         ("21: doubled", "999: doubled", ":14: names.999: bare.spv has no %999"),
         ("first: 1\n", "first: 999\n", ":16: ranges[0].first: bare.spv has no %999"),
