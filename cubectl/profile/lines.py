@@ -10,15 +10,20 @@ from cubectl.profile.log import Integers
 _PADDING = 32  # Lets a fixed number of bytes be read after any position.
 _MAX_TRAILING_BLANKS = 256
 _USUAL_NUMBER_LENGTH, _MAX_NUMBER_LENGTH = 12, 20  # Multiples of four.
+_FITS_IN_CACHE = 1 << 18
 
 
 class Lines:
     def __init__(self, text: bytearray) -> None:
-        self.text = text
-        self.bytes = np.empty(len(text) + 1 + _PADDING, np.uint8)
-        self.bytes[: len(text)] = np.frombuffer(text, np.uint8)  # Copied outside the lock.
-        self.bytes[len(text) :] = [ord("\n"), *bytes(_PADDING)]
-        self.ends = np.flatnonzero(self.bytes == ord("\n"))
+        """Pads `text` in place."""
+        text += b"\n" + bytes(_PADDING)
+        self.text, self.bytes = text, np.frombuffer(text, np.uint8)
+        self.ends = np.concatenate(
+            [
+                np.flatnonzero(self.bytes[start : start + _FITS_IN_CACHE] == ord("\n")) + start
+                for start in range(0, len(text), _FITS_IN_CACHE)
+            ]
+        )
         self.starts = np.concatenate([[0], self.ends[:-1] + 1])
         self.last_bytes = self.bytes.take(self.ends - 1)
         self._trim()
