@@ -111,7 +111,7 @@ def console() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # Most of a short command is imports, whose objects the collector would scan over and over.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     status = main()
     gc.freeze()
     try:
