@@ -84,6 +84,7 @@ def test_cubecl_obeys_the_exported_toml(cubectl, cubecl_app):
         ('compilation.cache = "target"\nunknown.key = 1', {}),
         ('autotune.logger = { level = "basic", stdout = true }', {}),
         ("streaming.max_streams = 256", {}),
+        ("\ufeffstreaming = {\n  max_streams = 2,\n}", {}),
         ("", {"CUBECL_DEBUG_LOG": ""}),
         ("", {"CUBECL_WGPU_MAX_TASKS": "many"}),
         ("", {"CUBECL_AUTOTUNE_LEVEL": "many"}),

@@ -1,7 +1,6 @@
 """What a Cargo project asks of CubeCL, read from its files. Cargo itself is not run."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -26,8 +25,10 @@ class CargoProject:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomli  # Unlike tomllib, it reads TOML 1.1, as Cargo and CubeCL do.
+
     try:
-        return tomllib.loads(read_bytes(path, limit=MIB, kind="a TOML file").decode("utf-8-sig"))
+        return tomli.loads(read_bytes(path, limit=MIB, kind="a TOML file").decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}", path=path, fix="mend the syntax") from None
 

@@ -47,14 +47,18 @@ class Checks:
         return 2 if "error" in statuses else 1 if "fail" in statuses else 0
 
 
+def apply_gate(gate: Gate) -> Check:
+    outcome = gate.apply()
+    return Check(gate.name, "fail" if outcome.fix else "pass", outcome.message, outcome.fix)
+
+
 def check_gate(gate: Gate) -> Check:
-    """Never raises for bad input, so that the other gates still run."""
+    """Bad input is a result too, so that the other gates still run."""
     try:
-        outcome = gate.apply()
+        return apply_gate(gate)
     except (CubectlError, OSError) as caught:
         error = from_os_error(caught) if isinstance(caught, OSError) else caught
         return Check(gate.name, "error", str(error), error.fix)
-    return Check(gate.name, "fail" if outcome.fix else "pass", outcome.message, outcome.fix)
 
 
 def first_of(items: Sequence[str]) -> str:

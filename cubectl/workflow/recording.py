@@ -151,8 +151,8 @@ class Recorder:
         for sink in self._sinks:
             try:
                 _append(log, sink)
-            except OSError as error:
-                self._warn(f"cannot copy the log to {sink}: {error.strerror}")
+            except (OSError, ValueError) as error:
+                self._warn(f"cannot copy the log to {sink}: {error}")
 
     def _limits_of_release(self) -> Iterator[str]:
         behaviour = self._release.behaviour

@@ -41,6 +41,7 @@ def test_a_budget_that_tests_nothing_fails(cubectl):
     assert check(cubectl, write_log("a.log", ("A", 1)), kernel="B*", max_launches=1).status == 1
     assert check(cubectl, RECORDINGS / "0.5" / "basic.log", kernel="*", max_p95="1s").status == 1
     assert cubectl("profile", "check", "a.log", "--no-config").status == 2
+    assert "gone.log: No such file" in cubectl("profile", "check", "gone.log").stderr
 
 
 def test_a_baseline_compares_as_its_runs_do(cubectl):

@@ -67,6 +67,14 @@ def test_the_user_s_sinks_still_get_the_log(cubectl, monkeypatch):
     assert "| 2ms        | Gelu" in cubectl("run", *sh(LAUNCH)).stderr
 
 
+def test_a_nul_is_no_path_and_no_argument(cubectl):
+    Path("cubecl.toml").write_text('profiling.logger.file = "a\\u0000"')
+    result = cubectl("run", *sh(LAUNCH))
+    assert (result.status, "cannot copy the log" in result.stderr) == (0, True)
+    Path("cubectl.yaml").write_text('run: {command: [echo, "a\\0"]}')
+    assert cubectl("run").status == 2
+
+
 def test_the_program_keeps_its_arguments_streams_and_status():
     command = [
         *CUBECTL,

@@ -29,7 +29,7 @@ def check(
       cubectl profile check
       cubectl profile check runs/after --baseline perf/baseline.json
     """
-    from cubectl.workflow.gates import Checks, check_gate
+    from cubectl.workflow.gates import Checks, apply_gate
     from cubectl.workflow.profile_gates import profile_gates
 
     flags = {"baseline": baseline, "threshold": threshold, "warmup": warmup}
@@ -39,5 +39,5 @@ def check(
     gates = list(profile_gates(settings, lambda: open_logs(configuration, inputs), notes))
     if not gates:
         raise InputError("there are no gates", fix="set profile.budgets or profile.baseline")
-    result = Checks.of(list(map(check_gate, gates)), notes)
+    result = Checks.of(list(map(apply_gate, gates)), notes)
     report_checks("profile.check", result, "json" if as_json else output_format)

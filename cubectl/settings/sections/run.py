@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from cubectl.settings.fields import ConfigPath, Scalar, Section
 
+_Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Words = BeforeValidator(
     lambda value: shlex.split(value) if isinstance(value, str) else value,
     json_schema_input_type=list[Scalar] | str,
@@ -15,7 +16,7 @@ _Words = BeforeValidator(
 class RunSettings(Section):
     """What `cubectl run` records."""
 
-    command: Annotated[tuple[str, ...], _Words] = ()
+    command: Annotated[tuple[_Word, ...], _Words] = ()
     """The program and its arguments. One string is split into words; no shell runs it."""
 
     output: ConfigPath | None = None
