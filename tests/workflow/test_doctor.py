@@ -125,6 +125,7 @@ def test_a_release_that_is_not_the_locked_one(cubectl):
     Path("cubectl.yaml").write_text("cubecl: 0.10")
     (problem,) = problems(cubectl)
     assert "Cargo.lock has 0.5.0" in problem
+    assert cubectl("doctor", "--cubecl", "0.10").status == 0
 
 
 def test_the_last_recording(cubectl):

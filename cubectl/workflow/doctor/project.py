@@ -47,7 +47,7 @@ def _release_findings(
             cause, fix = "Cargo.toml names neither CubeCL nor Burn", "check the folder"
         message = f"{cause}, so {release} is assumed"
         yield Finding("cubecl", message, f"{fix}, or set `cubecl:`", "note")
-    elif settings.cubecl != "auto" and project:
+    elif settings.cubecl != "auto" and release.origin != "flag" and project:
         locked = locked_release(project.manifest.parent)
         if locked.version and locked.treated_as.numbers[:2] != release.treated_as.numbers[:2]:
             message = f"{release} is set ({release.origin}), but Cargo.lock has {locked.version}"
