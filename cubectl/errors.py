@@ -53,8 +53,10 @@ class RefusedError(CubectlError):
     exit_status = 3
 
 
-def from_os_error(error: OSError) -> CubectlError:
-    """Tell a mistyped path from a refusal by the system."""
+def explained(error: CubectlError | OSError) -> CubectlError:
+    """The error as one of ours, telling a mistyped path from a refusal by the system."""
+    if isinstance(error, CubectlError):
+        return error
     problem = error.strerror or str(error)
     mistyped = FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError
     if isinstance(error, mistyped):

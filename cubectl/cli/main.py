@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 from cubectl import __version__
 from cubectl.cli.options import add_settings_options, new_app
 from cubectl.cli.output import echo, print_error
-from cubectl.errors import CubectlError, from_os_error
+from cubectl.errors import CubectlError, explained
 
 # Each is the module cubectl.cli.NAME, which has an `app` and `json_outputs()`.
 COMMANDS = {
@@ -58,7 +58,7 @@ class _LazyGroup(TyperGroup):
             _discard_stdout()
             raise typer.Exit(_BROKEN_PIPE_STATUS) from None
         except (CubectlError, OSError) as caught:
-            error = from_os_error(caught) if isinstance(caught, OSError) else caught
+            error = explained(caught)
             print_error(error)
             raise typer.Exit(error.exit_status) from None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from cubectl.errors import CubectlError, from_os_error
+from cubectl.errors import CubectlError, explained
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def check_gate(gate: Gate) -> Check:
     try:
         return apply_gate(gate)
     except (CubectlError, OSError) as caught:
-        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        error = explained(caught)
         return Check(gate.name, "error", str(error), error.fix)
 
 

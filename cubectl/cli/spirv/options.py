@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from cubectl.cli.output import note, print_error
-from cubectl.errors import CubectlError, InputError, from_os_error
+from cubectl.errors import CubectlError, InputError, explained
 
 if TYPE_CHECKING:
     from cubectl.settings import Settings
@@ -54,7 +54,7 @@ class Batch:
             except (CubectlError, OSError) as caught:
                 if isinstance(caught, BrokenPipeError):
                     raise
-                error = from_os_error(caught) if isinstance(caught, OSError) else caught
+                error = explained(caught)
                 print_error(error)
                 failures += 1
                 self._status = max(self._status, error.exit_status)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from cubectl.files import nearest
 from cubectl.settings import Configuration, Settings
 from cubectl.settings.cargo_project import CargoProject, last_build_has_lines
 from cubectl.settings.releases import Release, locked_release, why_no_debug_build
@@ -94,8 +95,7 @@ def _build_findings(
         finding = Finding("CUBECL_DEBUG", f"no source lines: {obstacle}", fix)
         yield finding if is_switched_on else replace(finding, severity="note")
         return
-    lock = Path(locked_release(project.manifest.parent).origin)
-    workspace = lock.parent if lock.is_absolute() else project.manifest.parent
+    workspace = (nearest("Cargo.lock", start=project.manifest.parent) or project.manifest).parent
     has_lines = last_build_has_lines(
         Path(os.environ.get("CARGO_TARGET_DIR") or workspace / "target")
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cubectl.errors import CubectlError, InputError, from_os_error
+from cubectl.errors import CubectlError, InputError, explained
 from cubectl.files import STANDARD_STREAM
 from cubectl.settings import Configuration
 from cubectl.spirv import read_module
@@ -31,7 +31,7 @@ def recorded_findings(configuration: Configuration) -> Iterator[Finding]:
         modules = modules_of_runs(logs.records, configuration.settings)
         yield from _module_findings(modules, configuration)
     except (CubectlError, OSError) as caught:
-        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        error = explained(caught)
         yield Finding(str(error.path or path), error.problem, error.fix or "record it again")
 
 
