@@ -77,8 +77,10 @@ class Watch:
         return bool(self._survey.threads)
 
     def sample(self) -> bool:
-        """Take one sample of each issuer. Returns whether one is away from its server."""
-        away = False
+        """Take one sample of each issuer. Returns whether a streak is under way.
+
+        A streak lasts through the issuer's sleeps: slower samples would miss its visits home.
+        """
         cpus = {tid: sampler.cpu() for tid, sampler in self._samplers.items()}
         for server, issuer in self._routes:
             upstream, cpu = self.servers.get(issuer), cpus[issuer]
@@ -89,8 +91,7 @@ class Watch:
                     self._step(server, Server.move, domain)
             elif cpu is not None:
                 self._step(server, Server.observe, cpu, self._options.settle_samples)
-                away |= server.settling.streak > 0 and not server.released
-        return away
+        return any(server.settling.streak and not server.released for server, _ in self._routes)
 
     def close(self) -> None:
         """Restore the masks."""

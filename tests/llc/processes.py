@@ -32,6 +32,18 @@ class Program:
                 continue
         return found
 
+    def wait_until_asleep(self, tid):
+        """Until it waits for orders, which a short wait for the interpreter's lock is not."""
+        task = Path(f"/proc/{self.pid}/task/{tid}")
+
+        def rests():
+            before = (task / "schedstat").read_text()
+            time.sleep(0.05)
+            state = (task / "stat").read_text().rpartition(")")[2].split()[0]
+            return state == "S" and (task / "schedstat").read_text() == before
+
+        eventually(rests)
+
     def end(self):
         self.process.stdin.close()
         self.process.stdout.close()

@@ -3,8 +3,7 @@ import os
 import signal
 import subprocess
 import threading
-import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -63,35 +62,57 @@ def test_the_server_follows_and_its_namesakes_do_not(program, cpus):
     assert [mask(server), mask(last_heir), mask(issuer)] == [set(cpus), set(cpus), {cpus[1]}]
 
 
+@contextmanager
+def sampled_by_hand(pid, issuer):
+    """A follower without its clock, so that a busy machine cannot change what it sees."""
+    options = FollowOptions(issuer=str(issuer), force=True)
+    with closing(Watch(Process(pid), read_topology(Path("tree")), options, lambda *_: 0)) as watch:
+        watch.survey()
+        yield watch
+
+
+def sample_on(cpu, watch, issuer, times=1):
+    os.sched_setaffinity(issuer, [cpu])
+    for _ in range(times):
+        run_ns = watch.process.run_ns(issuer)
+        eventually(lambda before=run_ns: watch.process.run_ns(issuer) > before)
+        watch.sample()
+
+
+def assert_only_the_eighth_sample_moves(pid, server, issuer, cpus):
+    home, away = cpus
+    with sampled_by_hand(pid, issuer) as watch:
+        for cpu, times in [(home, 1), (away, 7)] * 3:
+            sample_on(cpu, watch, issuer, times)
+            assert mask(server) == {home}
+        sample_on(away, watch, issuer)
+        assert mask(server) == {away}
+
+
 def test_an_issuer_that_alternates_causes_no_move_and_the_eighth_sample_does(program, cpus):
     server, issuer = program("idle", "DSD-0-0"), start_issuer(program, cpus[0])
-    process, topology = Process(program.pid), read_topology(Path("tree"))
-    watch = Watch(process, topology, FollowOptions(issuer="decode", force=True), lambda *_: None)
-    watch.survey()
+    assert_only_the_eighth_sample_moves(program.pid, server, issuer, cpus)
 
-    def mask_after(samples, cpu):
-        os.sched_setaffinity(issuer, [cpu])
-        for _ in range(samples):
-            run_ns = process.run_ns(issuer)
-            eventually(lambda before=run_ns: process.run_ns(issuer) > before)
-            watch.sample()
-        return mask(server)
 
-    assert mask_after(1, cpus[0]) == {cpus[0]}
-    for _ in range(3):
-        assert mask_after(7, cpus[1]) == mask_after(1, cpus[0]) == {cpus[0]}
-    assert mask_after(8, cpus[1]) == {cpus[1]}
-    watch.close()
+def test_a_streak_keeps_the_full_rate_while_the_issuer_sleeps(program, cpus):
+    program("idle", "DSD-0-0")
+    issuer = start_issuer(program, cpus[0])
+    with sampled_by_hand(program.pid, issuer) as watch:
+        sample_on(cpus[0], watch, issuer)
+        assert not watch.sample()
+        sample_on(cpus[1], watch, issuer)
+        program("rest", issuer)
+        program.wait_until_asleep(issuer)
+        assert [watch.sample() for _ in range(4)] == [True] * 4
 
 
 def test_a_sleeping_issuer_gives_no_samples(program, cpus):
-    program("idle", "DSD-0-0")
-    sleeper = program("idle", "decode")
-    time.sleep(0.2)
-    with following(program.pid, issuer="decode") as log:
-        eventually(lambda: log.of("issuer") == [(sleeper, None)])
-        time.sleep(0.3)
-    assert log.of("moved") == []
+    server, sleeper = program("idle", "DSD-0-0"), program("idle", "decode")
+    program.wait_until_asleep(sleeper)
+    with sampled_by_hand(program.pid, sleeper) as watch:
+        for _ in range(10):
+            watch.sample()
+        assert (list(watch.servers), mask(server)) == ([server], set(cpus))
 
 
 def test_a_thread_that_stays_busier_becomes_the_issuer(program, cpus):
@@ -202,8 +223,11 @@ def test_eperm_is_status_3(cubectl, program, cpus, monkeypatch):
     assert (result.status, "CAP_SYS_NICE" in result.stderr) == (3, True)
 
 
-def test_it_ends_with_the_process_and_says_that_there_was_no_server(cubectl, program):
-    threading.Timer(0.5, program.process.stdin.close).start()
+def test_it_ends_with_the_process_and_says_that_there_was_no_server(cubectl, program, monkeypatch):
+    def end_after_the_first_survey(*_):
+        program.process.stdin.close()
+
+    monkeypatch.setattr(Watch, "sample", end_after_the_first_survey)
     result = cubectl("llc", "follow", "--pid", program.pid)
     assert (result.status, "no server thread was seen" in result.stderr) == (0, True)
 
@@ -255,16 +279,10 @@ def test_the_real_server_follows_its_issuer(cubecl_app, cpus):
             }
             namesakes = [tid for tid, name in names.items() if name == names[server]]
             assert (namesakes[0], len(namesakes) > 1) == (server, True)
-            assert all(mask(tid) == set(cpus) for tid in namesakes[1:])
-
-            moves = log.of("moved")
-            for _ in range(40):
-                for cpu in reversed(cpus):
-                    os.sched_setaffinity(app.pid, [cpu])
-                    time.sleep(0.025)
-            assert log.of("moved") == moves
+            eventually(lambda: all(mask(tid) == set(cpus) for tid in namesakes[1:]))
         assert log.of("issuer") == [(app.pid, None)]
         assert mask(server) == set(cpus)
+        assert_only_the_eighth_sample_moves(app.pid, server, app.pid, cpus)
     finally:
         app.kill()
         app.wait()
