@@ -21,11 +21,10 @@ from cubectl.units import parse_duration, parse_size
 
 
 class Section(BaseModel):
-    """A part of cubectl.yaml. The docstring under a field is its documentation."""
+    """A part of cubectl.yaml."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    # Fields have a `description`: for docstrings, pydantic would parse the source at every start.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def anchored(text: str, info: ValidationInfo, *, is_pattern: bool = False) -> str:

@@ -35,16 +35,15 @@ class Settings(BaseSettings):
         extra="forbid",
         frozen=True,
         title="cubectl.yaml",
-        use_attribute_docstrings=True,
         validate_default=False,
     )
 
-    version: FirstVersion = 1
-    """The version of this format."""
-
-    cubecl: Annotated[Scalar, AfterValidator(_release)] = "auto"
-    """The CubeCL release, such as `0.10`. `auto` reads it from the nearest Cargo.lock."""
-
+    version: FirstVersion = Field(default=1, description="The version of this format.")
+    cubecl: Annotated[Scalar, AfterValidator(_release)] = Field(
+        default="auto",
+        description="The CubeCL release, such as `0.10`. `auto` reads it from the nearest "
+        "Cargo.lock.",
+    )
     run: RunSettings = Field(default_factory=RunSettings.model_construct)
     debug: DebugSettings = Field(default_factory=DebugSettings.model_construct)
     source: SourceSettings = Field(default_factory=SourceSettings.model_construct)

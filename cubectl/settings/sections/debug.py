@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from pydantic import AfterValidator, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from cubectl.documents import suggestion
 from cubectl.settings.fields import Scalar, Section, anchored
@@ -43,9 +43,13 @@ def _option(text: str, info: ValidationInfo) -> str:
 class DebugSettings(Section):
     """CubeCL's own log."""
 
-    log: Annotated[Scalar, AfterValidator(_log)] | None = None
-    """Where CubeCL logs: a file, `stdout`, `stderr`, `true` (/tmp/cubecl.log) or `false`."""
-
-    option: Annotated[str, AfterValidator(_option)] | None = None
-    """How much: `debug`, `debug-full`, `profile`, `profile-medium` or `profile-full`, or the older
-    spelling that joins them with `|`."""
+    log: Annotated[Scalar, AfterValidator(_log)] | None = Field(
+        default=None,
+        description="Where CubeCL logs: a file, `stdout`, `stderr`, `true` (/tmp/cubecl.log) or "
+        "`false`.",
+    )
+    option: Annotated[str, AfterValidator(_option)] | None = Field(
+        default=None,
+        description="How much: `debug`, `debug-full`, `profile`, `profile-medium` or "
+        "`profile-full`, or the older spelling that joins them with `|`.",
+    )

@@ -19,23 +19,18 @@ def _warmup(value: Any) -> int | str:
 class BudgetSettings(Section):
     """Inclusive limits that hold for each matching kernel in each run."""
 
-    kernel: str
-    """A glob for the kernel's name, or for its first piece."""
-
-    max_median: Nanoseconds | None = None
-    """The median launch, warm-up left out."""
-
-    max_p95: Nanoseconds | None = None
-    """The 95th percentile, warm-up left out."""
-
-    max_total: Nanoseconds | None = None
-    """The sum of all launches."""
-
-    max_share: Share | None = None
-    """The kernel's share of all kernel time."""
-
-    max_launches: int | None = Field(default=None, ge=0)
-    """The number of launches."""
+    kernel: str = Field(description="A glob for the kernel's name, or for its first piece.")
+    max_median: Nanoseconds | None = Field(
+        default=None, description="The median launch, warm-up left out."
+    )
+    max_p95: Nanoseconds | None = Field(
+        default=None, description="The 95th percentile, warm-up left out."
+    )
+    max_total: Nanoseconds | None = Field(default=None, description="The sum of all launches.")
+    max_share: Share | None = Field(
+        default=None, description="The kernel's share of all kernel time."
+    )
+    max_launches: int | None = Field(default=None, ge=0, description="The number of launches.")
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
@@ -49,30 +44,31 @@ class BudgetSettings(Section):
 class ProfileSettings(Section):
     """Summaries, comparisons and gates on kernel times."""
 
-    log: ConfigPath | None = None
-    """The log, run or folder to read when a command names none."""
-
-    baseline: ConfigPath | None = None
-    """Gate: no kernel is slower than in this baseline file, log or run."""
-
-    budgets: tuple[BudgetSettings, ...] = ()
-    """Gate: limits by kernel."""
-
-    threshold: Share = 0.05
-    """The smallest change that counts as slower or faster."""
-
-    warmup: Annotated[int | Literal["auto"], BeforeValidator(_warmup)] = "auto"
-    """How many of a kernel's first launches are warm-up. `auto` is one, and up to two more that
-    are far slower than all later ones."""
-
-    group_by: Annotated[Grouping, AnyCase] = "kernel"
-    """One row for each `variant`, `kernel`, or `base` name without its generic arguments."""
-
-    sort: Annotated[SortKey, AnyCase] = "steady"
-    """The order of a summary."""
-
-    top: int | None = Field(default=None, ge=1)
-    """Show only so many kernels."""
-
-    report: ConfigPath = Path("report.html")
-    """The page that `cubectl report` writes."""
+    log: ConfigPath | None = Field(
+        default=None, description="The log, run or folder to read when a command names none."
+    )
+    baseline: ConfigPath | None = Field(
+        default=None,
+        description="Gate: no kernel is slower than in this baseline file, log or run.",
+    )
+    budgets: tuple[BudgetSettings, ...] = Field(default=(), description="Gate: limits by kernel.")
+    threshold: Share = Field(
+        default=0.05, description="The smallest change that counts as slower or faster."
+    )
+    warmup: Annotated[int | Literal["auto"], BeforeValidator(_warmup)] = Field(
+        default="auto",
+        description="How many of a kernel's first launches are warm-up. `auto` is one, and up to "
+        "two more that are far slower than all later ones.",
+    )
+    group_by: Annotated[Grouping, AnyCase] = Field(
+        default="kernel",
+        description="One row for each `variant`, `kernel`, or `base` name without its generic "
+        "arguments.",
+    )
+    sort: Annotated[SortKey, AnyCase] = Field(
+        default="steady", description="The order of a summary."
+    )
+    top: int | None = Field(default=None, ge=1, description="Show only so many kernels.")
+    report: ConfigPath = Field(
+        default=Path("report.html"), description="The page that `cubectl report` writes."
+    )

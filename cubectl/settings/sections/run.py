@@ -16,23 +16,27 @@ _Words = BeforeValidator(
 class RunSettings(Section):
     """What `cubectl run` records."""
 
-    command: Annotated[tuple[_Word, ...], _Words] = ()
-    """The program and its arguments. One string is split into words; no shell runs it."""
-
-    output: ConfigPath | None = None
-    """The folder of the run. By default, a new one in `run.folder`."""
-
-    folder: ConfigPath = Path("runs")
-    """Where runs are kept. Its `latest` is the newest."""
-
-    repeat: int = Field(default=1, ge=1)
-    """How many times the program is run and measured."""
-
-    warmup_runs: int = Field(default=0, ge=0)
-    """Unmeasured runs before those, to build the program and fill the autotune cache."""
-
-    profile: bool = True
-    """Time each launch. When false, only wall time is recorded."""
-
-    spirv: bool = False
-    """Collect SPIR-V dumps with source lines."""
+    command: Annotated[tuple[_Word, ...], _Words] = Field(
+        default=(),
+        description="The program and its arguments. One string is split into words; no shell runs "
+        "it.",
+    )
+    output: ConfigPath | None = Field(
+        default=None, description="The folder of the run. By default, a new one in `run.folder`."
+    )
+    folder: ConfigPath = Field(
+        default=Path("runs"), description="Where runs are kept. Its `latest` is the newest."
+    )
+    repeat: int = Field(
+        default=1, ge=1, description="How many times the program is run and measured."
+    )
+    warmup_runs: int = Field(
+        default=0,
+        ge=0,
+        description="Unmeasured runs before those, to build the program and fill the autotune "
+        "cache.",
+    )
+    profile: bool = Field(
+        default=True, description="Time each launch. When false, only wall time is recorded."
+    )
+    spirv: bool = Field(default=False, description="Collect SPIR-V dumps with source lines.")
