@@ -13,7 +13,7 @@ from cubectl.profile.blocks import find_blocks
 from cubectl.profile.table_reader import HEADER_CELL
 
 LINE_LIMIT = 16 * MIB
-CHUNK_SIZE = 4 * MIB
+CHUNK_SIZE = 8 * MIB
 _CARRY_LIMIT = 16 * MIB
 _MOST_TABLE_LINES = 50_000
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")

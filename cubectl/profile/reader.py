@@ -1,10 +1,7 @@
 """Reads a CubeCL log of any release into one `Log`."""
 
-import os
 from array import array
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
@@ -24,9 +21,9 @@ from cubectl.profile.names import (
 from cubectl.profile.reconcile import uncovered_rows
 from cubectl.profile.scan import Scan, scan_chunk
 from cubectl.profile.table_reader import Row
+from cubectl.profile.threads import map_in_threads
 from cubectl.units import counted
 
-_WORKERS = min(os.cpu_count() or 1, 4)
 # How far after its compilation a kernel's launch is looked for, with several devices logging.
 _COMPILATION_REACH = 256
 
@@ -37,23 +34,11 @@ def read_log(
     """Read a log, plain or gzipped. Lines that are not CubeCL's are passed over."""
     chunks = Chunks(stream, name)
     builder = _Builder()
-    for scan in _scans(chunks):
+    for scan in map_in_threads(lambda chunk: scan_chunk(*chunk), chunks, size=lambda c: len(c[0])):
         builder.add(scan)
         if on_progress:
             on_progress()
     return builder.finish(chunks)
-
-
-def _scans(chunks: Chunks) -> Iterator[Scan]:
-    """In order. numpy and Arrow release the interpreter's lock, so threads help."""
-    with ThreadPoolExecutor(_WORKERS) as pool:
-        running: deque[Future[Scan]] = deque()
-        for text, is_last in chunks:
-            running.append(pool.submit(scan_chunk, text, is_last))
-            if len(running) > _WORKERS:
-                yield running.popleft().result()
-        for future in running:
-            yield future.result()
 
 
 class _Builder:

@@ -9,6 +9,7 @@ import numpy as np
 from cubectl.errors import NotFoundError
 from cubectl.profile.log import Integers, Log, exact_sum
 from cubectl.profile.names import Grouping, matches
+from cubectl.profile.threads import map_in_threads
 from cubectl.profile.times import KernelTimes, RunTimes, Warmup, kernel_times, pooled_runs
 
 SortKey = Literal["steady", "total", "launches", "first", "min", "median", "p95", "max", "name"]
@@ -73,7 +74,8 @@ def _percentiles(steady: Integers) -> tuple[int | None, int | None, int | None, 
     return int(ordered[0]), median, int(ordered[nearest_rank - 1]), int(ordered[-1])
 
 
-def _kernel_summary(name: str, times: KernelTimes) -> KernelSummary:
+def _kernel_summary(kernel: tuple[str, KernelTimes]) -> KernelSummary:
+    name, times = kernel
     steady_launches = len(times.steady) + times.table_launches
     steady_ns, warmup_ns = exact_sum(times.steady) + times.table_ns, exact_sum(times.warmup)
     fastest, median, p95, slowest = _percentiles(times.steady)
@@ -99,7 +101,8 @@ def _kernel_summary(name: str, times: KernelTimes) -> KernelSummary:
 
 
 def summarize_times(runs: Sequence[RunTimes], notes: Iterable[str] = ()) -> Summary:
-    kernels = [_kernel_summary(name, times) for name, times in pooled_runs(runs)]
+    pooled = pooled_runs(runs)
+    kernels = list(map_in_threads(_kernel_summary, pooled, size=lambda pair: len(pair[1].steady)))
     total_ns = sum(kernel.total_ns for kernel in kernels)
     steady_ns = sum(kernel.steady_ns for kernel in kernels)
     ranked = tuple(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cubectl.profile.log import Integers, Log
 from cubectl.profile.names import Grouping
+from cubectl.profile.threads import map_in_threads
 
 Warmup = int | Literal["auto"]
 
@@ -64,10 +65,11 @@ def _by_variant(
     has_untimed = log.durations_ns.min(initial=0) < 0
     compiled = log.after_compilation if warmup != 0 else log.after_compilation[:0]
     compiled_variants = log.variant_ids[compiled]
-    for variant, launches in enumerate(positions_by_id(log.variant_ids, len(log.variants))):
+    groups = positions_by_id(log.variant_ids, len(log.variants))
+    for variant, durations in enumerate(map_in_threads(log.durations_ns.take, groups, size=len)):
+        positions = launches = groups[variant]
         if not len(launches):
             continue
-        positions, durations = launches, log.durations_ns.take(launches)
         if has_untimed:
             positions, durations = positions[durations >= 0], durations[durations >= 0]
         is_warmup = np.zeros(len(positions), np.bool_)
