@@ -79,7 +79,8 @@ class Recorder:
             run_folder.write_record(folder, recording.record)
             if not self._run.output:
                 self._point_latest_at(folder)
-            with Supervisor(self._placement) as supervisor:
+            supervisor = Supervisor(self._placement)
+            with supervisor.relaying():
                 recording = self._repeat(recording, supervisor, environment)
                 if dumps and not move_dumps(dumps, folder / run_folder.SPIRV_FOLDER):
                     self._warn(_IF_THE_BUILD_FAILED if recording.status else self._why_no_dumps())

@@ -1,11 +1,8 @@
 """`llc follow`."""
 
 import os
-import signal
 import subprocess
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +11,7 @@ from cubectl.cli.llc import options
 from cubectl.cli.options import AsJson, DryRun, load_settings
 from cubectl.cli.output import note, print_json, warn
 from cubectl.errors import InputError
+from cubectl.workflow import signals
 
 if TYPE_CHECKING:
     from cubectl.llc import Follower, FollowEvent
@@ -88,7 +86,7 @@ def follow(
     if pid is None:
         pid, status = _start_and_follow(words, follower)
     elif follower:
-        with _handling_signals(lambda _: follower.stop()):
+        with signals.handling(signals.STOPPING, lambda _: follower.stop()):
             follower.run(pid, until_released=True)
     if as_json:
         print_json("llc.follow", Followed(pid, dry_run, counts["moved"], tuple(events)))
@@ -121,39 +119,16 @@ def _start_and_follow(words: list[str], follower: "Follower | None") -> tuple[in
     except OSError as error:
         raise options.cannot_start(words, error) from None
 
-    def pass_on(number: int) -> None:
+    def relay(number: int) -> None:
         if follower:
             follower.stop()
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
-            child.send_signal(number)
+        signals.pass_on(number, child)
 
-    with _handling_signals(pass_on):
+    with signals.handling(signals.STOPPING, relay):
         try:
             if follower:
                 follower.run(child.pid)
         except OSError as error:
             warn(f"stopped following: {error}")
         status = child.wait()
-    return child.pid, status if status >= 0 else 128 - status
-
-
-def _in_foreground() -> bool:
-    """If so, a key press has signalled the child already."""
-    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
-
-
-@contextmanager
-def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    """Those that are ignored stay so, as nohup and a shell's background jobs expect."""
-    previous = {
-        number: signal.signal(number, lambda received, _: handle(received))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-        if signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    return child.pid, signals.shell_status(status)
