@@ -87,8 +87,12 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="surrogateescape"))
 
 
-def nearest(*names: str, start: Path | None = None) -> Path | None:
-    """The first file with one of `names` going up from `start` (the working directory)."""
+def files_above(*names: str, start: Path | None = None) -> Iterator[Path]:
+    """The files with one of `names` going up from `start` (the working directory)."""
     start = (start or Path.cwd()).absolute()
     candidates = (folder / name for folder in (start, *start.parents) for name in names)
-    return next(filter(os.path.isfile, candidates), None)
+    return filter(os.path.isfile, candidates)
+
+
+def nearest(*names: str, start: Path | None = None) -> Path | None:
+    return next(files_above(*names, start=start), None)

@@ -27,7 +27,7 @@ def _table(model: type[BaseModel], prefix: str, defaults: dict[str, Any]) -> Ite
         if field.description:
             default = defaults.get(prefix + name)
             text = default if isinstance(default, str) else json.dumps(default)
-            meaning = " ".join(field.description.split())
+            meaning = field.description
             if get_origin(field.annotation) is Literal and len(get_args(field.annotation)) > 1:
                 meaning += f" One of {', '.join(f'`{v}`' for v in get_args(field.annotation))}."
             cells = f"`{name}`", "" if default in (None, []) else f"`{text}`", meaning

@@ -42,10 +42,11 @@ def require_version(document: Document, newest: int) -> None:
         raise InputError(problem, path=document.name, line=line, fix="upgrade cubectl")
 
 
-def suggestion(word: str, known: Iterable[str]) -> str | None:
-    """`did you mean ...?` when one of `known` is close to `word`."""
-    matches = get_close_matches(word, list(known), n=1, cutoff=0.6)
-    return f"did you mean {matches[0]}?" if matches else None
+def suggestion(word: str, known: Iterable[str], *, prefix: str = "") -> str | None:
+    """`did you mean ...?` when one of `known` is close to `word`, their common `prefix` aside."""
+    endings = [name.removeprefix(prefix) for name in known]
+    matches = get_close_matches(word.removeprefix(prefix), endings, n=1, cutoff=0.6)
+    return f"did you mean {prefix}{matches[0]}?" if matches else None
 
 
 def invalid_document(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cubectl.errors import InputError
-from cubectl.files import MIB, nearest, read_bytes
+from cubectl.files import MIB, files_above, nearest, read_bytes
 
 _OURS = re.compile(r"(cubecl|burn)(-[\w-]+)?")
 
@@ -79,8 +79,7 @@ def _texts(table: dict[str, Any], key: str) -> list[str]:
 
 
 def _workspace_of(manifest: Path) -> dict[str, Any]:
-    candidates = (folder / "Cargo.toml" for folder in manifest.parents)
-    tables = (read_toml(path) for path in candidates if path.is_file())
+    tables = map(read_toml, files_above("Cargo.toml", start=manifest.parent))
     return next((table for table in tables if "workspace" in table), {})
 
 

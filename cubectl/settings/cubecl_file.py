@@ -1,12 +1,12 @@
 """Finds the cubecl.toml that CubeCL itself would read."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cubectl.errors import InputError
+from cubectl.files import files_above
 from cubectl.settings.cargo_project import dotted, read_toml
 
 
@@ -22,8 +22,7 @@ class CubeclFile:
 
 def find_cubecl_file(names: Sequence[str]) -> CubeclFile | None:
     """The first one going up from the working directory is the whole configuration."""
-    candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in names)
-    for path in filter(os.path.isfile, candidates):
+    for path in files_above(*names):
         try:
             tables = read_toml(path)
         except InputError as error:

@@ -170,10 +170,8 @@ def _unknown_variables(keys: Mapping[str, str]) -> Iterator[str]:
     known = [CONFIG_VARIABLE, *map(variable_name, keys)]
     for name in sorted(os.environ):
         if name.upper().startswith(ENV_PREFIX) and name.upper() not in known and os.environ[name]:
-            suffixes = [known_name.removeprefix(ENV_PREFIX) for known_name in known]
-            hint = suggestion(name.upper().removeprefix(ENV_PREFIX), suffixes) or ""
-            hint = hint.replace("did you mean ", f"; did you mean {ENV_PREFIX}")
-            yield f"{name} is not a setting and is ignored{hint}"
+            hint = suggestion(name.upper(), known, prefix=ENV_PREFIX)
+            yield f"{name} is not a setting and is ignored" + (f"; {hint}" if hint else "")
 
 
 def _key(location: Location) -> str:

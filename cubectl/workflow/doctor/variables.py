@@ -74,12 +74,8 @@ def _other_variable(name: str, value: str, release: Release) -> Iterator[Finding
             yield Finding(name, f"{release} ignores it", advice)
             return
         known = [*_SETTINGS, *(term.name for term in VARIABLES)]
-        hint = suggestion(
-            name.upper().removeprefix("CUBECL_"), [k[len("CUBECL_") :] for k in known]
-        )
-        fix = (
-            hint.replace("mean ", "mean CUBECL_") if hint else "unset it, unless your code reads it"
-        )
+        hint = suggestion(name.upper(), known, prefix="CUBECL_")
+        fix = hint or "unset it, unless your code reads it"
         yield Finding(name, f"{release} has no such variable", fix, "problem" if hint else "note")
     elif not term.values.accepts(value):
         effect = "panics on" if term.panics else "ignores"
