@@ -84,7 +84,7 @@ def compare(
     """
     from cubectl.cli.profile.diff_output import print_diff
     from cubectl.settings.translation import misreadings
-    from cubectl.workflow.recording.comparing import compare_with_revision
+    from cubectl.workflow.comparison.comparing import compare_with_revision
 
     flags = {
         "compare.revision": revision,

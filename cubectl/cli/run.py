@@ -20,7 +20,7 @@ from cubectl.files import shortened
 from cubectl.units import counted
 
 if TYPE_CHECKING:
-    from cubectl.profile.summary import Summary
+    from cubectl.profile.kernels.summary import Summary
     from cubectl.settings import Configuration
     from cubectl.workflow.recording.recorder import Recording
 
@@ -34,9 +34,9 @@ def json_outputs() -> dict[str, type]:
 
 
 def documents() -> dict[str, type]:
-    from cubectl.profile.catalog import Catalog
     from cubectl.profile.lines.sample_file import SampleFile
-    from cubectl.workflow.recording.run_record import RunRecord
+    from cubectl.profile.readers.catalog import Catalog
+    from cubectl.workflow.runs.run_record import RunRecord
 
     return {"run": RunRecord, "kernels": Catalog, "samples": SampleFile}
 
@@ -101,7 +101,7 @@ def run(
 
     from cubectl.cli.profile.summary import print_summary
     from cubectl.settings.translation import misreadings
-    from cubectl.workflow.recording.child import Streams
+    from cubectl.workflow.placement.child import Streams
     from cubectl.workflow.recording.recorder import Recorder
 
     flags = {

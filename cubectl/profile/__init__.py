@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from cubectl.profile.comparison.measurements import Measurements
     from cubectl.profile.comparison.reducing import measure
     from cubectl.profile.comparison.results import Diff
-    from cubectl.profile.launches import Launches
-    from cubectl.profile.log import Log
-    from cubectl.profile.logger import ProfileLogger
-    from cubectl.profile.readers import read_launches
+    from cubectl.profile.exports.logger import ProfileLogger
+    from cubectl.profile.kernels.summary import KernelSummary, Summary, summarize
+    from cubectl.profile.model.launches import Launches
+    from cubectl.profile.model.log import Log
     from cubectl.profile.readers.cubecl_log import read_log
-    from cubectl.profile.summary import KernelSummary, Summary, summarize
+    from cubectl.profile.readers.dispatch import read_launches
     from cubectl.profile.timeline.analysis import analyze_timeline
     from cubectl.profile.timeline.model import Timeline
 
@@ -44,12 +44,12 @@ _MODULES = {
     "compare": "comparison.diff",
     "measure": "comparison.reducing",
     "read_baseline": "comparison.baseline",
-    "Launches": "launches",
-    "Log": "log",
-    "ProfileLogger": "logger",
+    "Launches": "model.launches",
+    "Log": "model.log",
+    "ProfileLogger": "exports.logger",
     "Timeline": "timeline.model",
     "analyze_timeline": "timeline.analysis",
-    "read_launches": "readers",
+    "read_launches": "readers.dispatch",
     "read_log": "readers.cubecl_log",
 }
 
@@ -58,4 +58,4 @@ def __getattr__(name: str) -> object:
     # numpy and Arrow are slow to import, and writing a log needs neither.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'summary')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'kernels.summary')}"), name)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from cubectl.profile.text_log.durations import rust_duration
+from cubectl.profile.readers.text_log.durations import rust_duration
 from tests.benchmarks.measure import measure, report
 from tests.support import CUBECTL, RECORDINGS, find_oracle
 

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from cubectl.profile.readers import probe
-from cubectl.profile.text_log.durations import rust_duration
+from cubectl.profile.readers.text_log.durations import rust_duration
 from tests.benchmarks.measure import measure, report
 from tests.profile.probe_files import TO_HOST, WAIT, Process
 from tests.support import CUBECTL

@@ -23,7 +23,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from cubectl.probes import cuda
-from cubectl.profile.readers import read_launches
+from cubectl.profile.readers.dispatch import read_launches
 from tests import real_app, real_burn
 from tests.support import CUBECTL, RECORDINGS, ROOT
 

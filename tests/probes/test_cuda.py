@@ -10,11 +10,11 @@ import pytest
 from cubectl.errors import InputError
 from cubectl.probes import building, cuda
 from cubectl.probes.cupti import find_cupti
-from cubectl.profile.launches import UNTIMED
-from cubectl.profile.readers import read_launches
+from cubectl.profile.model.launches import UNTIMED
+from cubectl.profile.model.trace import CopyKind, HostWork
+from cubectl.profile.readers.dispatch import read_launches
 from cubectl.profile.readers.probe import WINDOW, Kind
 from cubectl.profile.readers.probe_blocks import iter_blocks
-from cubectl.profile.trace import CopyKind, HostWork
 from tests.probes.mock_cuda import machine, program, real_cupti
 
 

@@ -10,7 +10,7 @@ from cubectl.profile.comparison.baseline import baseline_text
 from cubectl.profile.comparison.measurements import Measurements
 from cubectl.profile.comparison.reducing import reduce_counts
 from cubectl.profile.lines.model import Frame
-from cubectl.profile.names import KernelName
+from cubectl.profile.model.names import KernelName
 from cubectl.profile.work.model import CountedRun, VariantWork, Work
 from tests.support import RECORDINGS
 

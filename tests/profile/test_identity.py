@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cubectl.profile import read_log
-from cubectl.profile.identity import EntryPoint, Known, named_entry_points
-from cubectl.profile.names import base_name, matches
-from cubectl.profile.operations import family_of, folded
+from cubectl.profile.model.identity import EntryPoint, Known, named_entry_points
+from cubectl.profile.model.names import base_name, matches
+from cubectl.profile.model.operations import family_of, folded
 from tests.support import RECORDINGS
 
 

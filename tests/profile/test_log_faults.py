@@ -33,7 +33,7 @@ WRAPPERS = {
 @pytest.mark.parametrize("chunk_size", [1 << 23, 20_000])
 def test_a_wrapped_log_reads_like_the_plain_one(cubectl, monkeypatch, wrap, chunk_size):
     plain = summary_of(REAL, group_by="variant")
-    monkeypatch.setattr("cubectl.profile.text_log.chunks.CHUNK_SIZE", chunk_size)
+    monkeypatch.setattr("cubectl.profile.readers.text_log.chunks.CHUNK_SIZE", chunk_size)
     wrapped = "".join(f"{wrap(n, line)}\n" for n, line in enumerate(REAL.splitlines()))
     assert summary_of(wrapped, group_by="variant") == plain
     for command in ("kernels", "autotune"):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cubectl.profile import ProfileLogger
-from cubectl.profile.text_log.durations import rust_duration
+from cubectl.profile.readers.text_log.durations import rust_duration
 from tests.profile.logs import totals
 
 

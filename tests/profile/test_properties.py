@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cubectl.profile import ProfileLogger
-from cubectl.profile.text_log.autotune import read_tunings
-from cubectl.profile.text_log.compilations import read_compilations
-from cubectl.profile.text_log.durations import parse_rust_duration, rust_duration
-from cubectl.profile.text_log.rust_debug import flatten
+from cubectl.profile.model.rust_debug import flatten
+from cubectl.profile.readers.text_log.autotune import read_tunings
+from cubectl.profile.readers.text_log.compilations import read_compilations
+from cubectl.profile.readers.text_log.durations import parse_rust_duration, rust_duration
 from tests.profile.logs import summary_of, trace
 from tests.support import RECORDINGS
 

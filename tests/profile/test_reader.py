@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.profile.text_log import chunks
+from cubectl.profile.readers.text_log import chunks
 from tests.profile.logs import summary_of, totals, trace
 from tests.support import RECORDINGS
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubectl.profile import Log, read_launches, read_log
-from cubectl.profile.timeline.steps import find_steps
+from cubectl.profile.steps.finding import find_steps
 from tests.profile.logs import trace, write_log
 from tests.profile.probe_files import TO_HOST, Process
 from tests.support import RECORDINGS

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.profile.names import abridged_names
+from cubectl.profile.model.names import abridged_names
 from tests.profile.logs import summary_of, trace, write_log
 from tests.support import CUBECTL, RECORDINGS
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cubectl.profile.threads import map_in_threads
+from cubectl.profile.model.threads import map_in_threads
 
 
 @given(st.lists(st.integers(0, 10_000)))

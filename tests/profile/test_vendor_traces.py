@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubectl.errors import InputError
-from cubectl.profile.readers import read_launches
-from cubectl.profile.trace import CopyKind, HostWork
+from cubectl.profile.model.trace import CopyKind, HostWork
+from cubectl.profile.readers.dispatch import read_launches
 from tests.support import RECORDINGS
 
 NSYS = """

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from cubectl.errors import InputError
-from cubectl.profile.names import KernelName
-from cubectl.profile.trace import SETUP, Trace
+from cubectl.profile.model.names import KernelName
+from cubectl.profile.model.trace import SETUP, Trace
 from cubectl.profile.work.calibration import Measured, peaks_among
 from cubectl.profile.work.document import read_counts
 from cubectl.profile.work.model import CountedRun, Peaks, VariantWork, Work

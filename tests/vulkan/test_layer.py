@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from cubectl.probes import vulkan
+from cubectl.profile.model.trace import CopyKind, HostWork
 from cubectl.profile.readers import probe
-from cubectl.profile.trace import CopyKind, HostWork
 from tests.support import find_oracle
 from tests.vulkan.support import HERE, VALIDATION, Outcome, build_client, compile_glsl, write_script
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.profile.text_log.compilations import compiled_kernels, read_compilations
+from cubectl.profile.readers.text_log.compilations import compiled_kernels, read_compilations
 from cubectl.spirv import read_module
 from cubectl.workflow.inputs import reading
 from cubectl.workflow.report.joining import Dump, join

@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from cubectl.profile.identity import EntryPoint
 from cubectl.profile.lines.model import Frame
 from cubectl.profile.lines.sample_file import Samples, Spot, write_samples
+from cubectl.profile.model.identity import EntryPoint
 from tests.support import RECORDINGS, ROOT
 
 TEXT = {1: "let x = input[at];", 2: "x = step(x);", 3: "output[at] = x;", 4: "sum += x;"}

@@ -52,7 +52,7 @@ def follow(
     from cubectl.llc.procfs import not_permitted
     from cubectl.workflow.placement import following
     from cubectl.workflow.placement import starting as placement
-    from cubectl.workflow.recording.child import CannotStartError
+    from cubectl.workflow.placement.child import CannotStartError
 
     options.require_linux("follow")
     if pid is not None and command:

@@ -11,7 +11,7 @@ from cubectl.cli.tables import print_table
 from cubectl.errors import InputError
 
 if TYPE_CHECKING:
-    from cubectl.profile.text_log.autotune import Tuning
+    from cubectl.profile.readers.text_log.autotune import Tuning
 
 
 def json_output() -> type:

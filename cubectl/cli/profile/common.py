@@ -69,7 +69,7 @@ def open_inputs(configuration: "Configuration", paths: Sequence[Path] | None) ->
 
 def screen_names(names: Iterable[str]) -> dict[str, str]:
     """How a table shows each name: abridged on a terminal, and whole in a pipe."""
-    from cubectl.profile.names import abridged_names
+    from cubectl.profile.model.names import abridged_names
 
     return abridged_names(names) if sys.stdout.isatty() else {name: name for name in names}
 

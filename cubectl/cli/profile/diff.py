@@ -64,7 +64,7 @@ def diff(
       cubectl profile diff perf/baseline.json runs/latest --check --format markdown
     """
     from cubectl.cli.profile.diff_output import print_diff
-    from cubectl.workflow.inputs.measuring import Comparison, Side
+    from cubectl.workflow.profiling.measuring import Comparison, Side
 
     flags = {
         "threshold": threshold,

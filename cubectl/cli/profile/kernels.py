@@ -61,7 +61,7 @@ def kernels(
 
 
 def _rows(kernel: "Kernel", label: str, show_all: bool) -> Iterator[list[object]]:
-    from cubectl.profile.text_log.rust_debug import one_line
+    from cubectl.profile.model.rust_debug import one_line
 
     differing = list(kernel.differs_in)[: None if show_all else _ARGUMENTS_SHOWN]
     differences = ", ".join(f"{path} ({kernel.differs_in[path]})" for path in differing)

@@ -70,7 +70,7 @@ def lines(
       cubectl run --sample -- cargo run --release && cubectl profile lines
       cubectl profile lines --match 'Matmul*' --format pprof -o lines.pb.gz
     """
-    from cubectl.profile.lines import stacks
+    from cubectl.profile.exports import line_stacks
     from cubectl.profile.lines.ranking import matching, rank_lines
     from cubectl.workflow.profiling.lines import line_profile, with_texts
 
@@ -82,9 +82,11 @@ def lines(
     configuration = load_configuration(ctx)
     profile = matching(line_profile(open_inputs(configuration, runs), measure), match or ())
     if chosen == "pprof":
-        write_bytes(output or STANDARD_STREAM, stacks.pprof_bytes(profile, group_by))
+        write_bytes(output or STANDARD_STREAM, line_stacks.pprof_bytes(profile, group_by))
     elif chosen == "folded":
-        folded = "".join(f"{printable(row)}\n" for row in stacks.folded_lines(profile, group_by))
+        folded = "".join(
+            f"{printable(row)}\n" for row in line_stacks.folded_lines(profile, group_by)
+        )
         write_text(output or STANDARD_STREAM, folded)
     else:
         profile = with_texts(profile, configuration.settings.source)

@@ -21,7 +21,7 @@ def memory(ctx: typer.Context, paths: Paths = None, as_json: AsJson = False) -> 
     Examples:
       cubectl profile memory memory.log
     """
-    from cubectl.profile.text_log.memory import decimal_size
+    from cubectl.profile.readers.text_log.memory import decimal_size
     from cubectl.workflow.profiling.timelines import memory_log_of
 
     result = memory_log_of(open_inputs(load_configuration(ctx), paths))

@@ -24,7 +24,7 @@ def record(ctx: typer.Context) -> None:
     Example:
       printf '1.5ms\\tGelu\\n' | CUBECL_DEBUG_LOG=stdout cubectl profile record
     """
-    from cubectl.profile.logger import ProfileLogger
+    from cubectl.profile.exports.logger import ProfileLogger
     from cubectl.settings.releases import Behaviour
     from cubectl.settings.translation import LogOption, log_sink
 

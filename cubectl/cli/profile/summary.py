@@ -24,7 +24,7 @@ from cubectl.cli.tables import markdown_text, print_csv, print_markdown, print_t
 from cubectl.units import counted
 
 if TYPE_CHECKING:
-    from cubectl.profile.summary import KernelSummary, Summary
+    from cubectl.profile.kernels.summary import KernelSummary, Summary
 
 _HEADER = [
     *("Steady", "Share", "Launches", "Min", "Median", "p95", "Max"),
@@ -40,7 +40,7 @@ _MANY_VARIANTS = 4
 
 
 def json_output() -> type:
-    from cubectl.profile.summary import Summary
+    from cubectl.profile.kernels.summary import Summary
 
     return Summary
 
@@ -74,14 +74,14 @@ def summary(
       cubectl profile summary
       cubectl profile summary /tmp/cubecl.log --top 5 --match 'Matmul*'
     """
-    from cubectl.profile.names import abridged_names
+    from cubectl.profile.model.names import abridged_names
     from cubectl.workflow.profiling.summaries import cubecl_rows, summarize_inputs
 
     flags = {"top": top, "sort": sort, "group_by": group_by, "warmup": warmup, "step_at": step_at}
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     settings, inputs = configuration.settings.profile, open_inputs(configuration, paths)
     if output_format == "cubecl" and not as_json:
-        from cubectl.profile.text_log.table_writer import cubecl_table
+        from cubectl.profile.exports.log_table import cubecl_table
 
         rows, notes = cubecl_rows(inputs, settings, match or ())
         echo("\n".join(map(printable, cubecl_table(rows).split("\n"))))
@@ -105,7 +105,7 @@ def summary(
 def _print_csv(result: "Summary") -> None:
     from dataclasses import fields
 
-    from cubectl.profile.summary import KernelSummary
+    from cubectl.profile.kernels.summary import KernelSummary
 
     columns = [field.name for field in fields(KernelSummary) if field.name != "ops"]
     steps = {"steps": result.steps} if result.steps else {}

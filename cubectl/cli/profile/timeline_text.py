@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from cubectl.cli.output import echo, printable, styled
 from cubectl.cli.profile.common import duration, with_description
 from cubectl.cli.tables import print_table
-from cubectl.profile.identity import hash_of
-from cubectl.profile.names import base_name
-from cubectl.profile.text_log.memory import decimal_size
+from cubectl.profile.model.identity import hash_of
+from cubectl.profile.model.names import base_name
+from cubectl.profile.readers.text_log.memory import decimal_size
+from cubectl.profile.steps.finding import NO_STEPS_FIX
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.listing import StepListing
-from cubectl.profile.timeline.steps import NO_STEPS_FIX
 from cubectl.units import counted, format_size
 
 _HOST = {

@@ -65,7 +65,7 @@ def work(
       cubectl run --count --timer gpu -- cargo run --release    # Adds GFLOP/s and GB/s.
       cubectl profile work --group-by shape --match 'Matmul*'
     """
-    from cubectl.profile.names import abridged_names
+    from cubectl.profile.model.names import abridged_names
     from cubectl.workflow.profiling.work import work_of
 
     configuration = load_configuration(ctx, {"profile.top": top, "profile.group_by": group_by})

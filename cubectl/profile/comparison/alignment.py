@@ -10,7 +10,7 @@ from typing import Literal
 
 from cubectl.errors import InputError
 from cubectl.profile.comparison.measurements import KernelRun, Measurements
-from cubectl.profile.names import SEPARATOR
+from cubectl.profile.model.names import SEPARATOR
 
 CompareBy = Literal["auto", "run", "step"]
 

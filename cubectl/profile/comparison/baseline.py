@@ -23,7 +23,7 @@ from cubectl.profile.comparison.measurements import (
     Reduction,
     Source,
 )
-from cubectl.profile.launches import Timer
+from cubectl.profile.model.launches import Timer
 
 FORMAT = "cubectl.baseline"
 VERSION = 2

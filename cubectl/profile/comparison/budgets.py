@@ -7,8 +7,8 @@ from typing import Literal, get_args
 from cubectl.profile.comparison.matching import grouped
 from cubectl.profile.comparison.measurements import Executed, KernelRun, Measurements, Part
 from cubectl.profile.comparison.wording import described, listed
-from cubectl.profile.names import matches
-from cubectl.profile.operations import computes
+from cubectl.profile.model.names import matches
+from cubectl.profile.model.operations import computes
 from cubectl.units import counted, format_duration, format_size
 
 TimeMetric = Literal["median", "p95", "total", "share", "launches"]

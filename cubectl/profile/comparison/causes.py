@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from cubectl.profile.names import base_name
+from cubectl.profile.model.names import base_name
 
 Kind = Literal["slower", "faster", "more_launches", "fewer_launches", "added", "removed", "swapped"]
 

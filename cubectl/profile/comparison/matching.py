@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import NamedTuple, TypeVar
 
 from cubectl.profile.comparison.measurements import Part
-from cubectl.profile.names import HASH_SUFFIX, base_name, portable_name
+from cubectl.profile.model.names import HASH_SUFFIX, base_name, portable_name
 
 Key = TypeVar("Key", bound=Hashable)
 

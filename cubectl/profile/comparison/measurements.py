@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
-from cubectl.profile.launches import Timer
-from cubectl.profile.operations import folded
+from cubectl.profile.model.launches import Timer
+from cubectl.profile.model.operations import folded
 
 RowGrouping = Literal["variant", "kernel", "base", "shape"]
 

@@ -18,13 +18,13 @@ from cubectl.profile.comparison.measurements import (
     Reduction,
     RowGrouping,
 )
-from cubectl.profile.launches import Integers, Launches, Role, exact_sum
-from cubectl.profile.summary import percentiles
-from cubectl.profile.threads import map_in_threads
+from cubectl.profile.kernels.summary import percentiles
+from cubectl.profile.model.launches import Integers, Launches, Role, exact_sum
+from cubectl.profile.model.threads import map_in_threads
+from cubectl.profile.model.times import KernelTimes, RunTimes, Warmup, kernel_times, pooled_runs
+from cubectl.profile.model.trace import Trace
+from cubectl.profile.steps.finding import find_steps
 from cubectl.profile.timeline.figures import run_figures
-from cubectl.profile.timeline.steps import find_steps
-from cubectl.profile.times import KernelTimes, RunTimes, Warmup, kernel_times, pooled_runs
-from cubectl.profile.trace import Trace
 from cubectl.profile.work.model import CountedRun
 
 _FEW = 64  # Python adds so many faster than numpy starts to.

@@ -6,8 +6,8 @@ from typing import Literal
 from cubectl.profile.comparison.alignment import Lengths
 from cubectl.profile.comparison.causes import Cause
 from cubectl.profile.comparison.measurements import Executed, Source
-from cubectl.profile.launches import Timer
 from cubectl.profile.lines.changes import LineGain
+from cubectl.profile.model.launches import Timer
 
 Verdict = Literal["slower", "faster", "same", "unclear", "added", "removed"]
 Ruling = Literal["pass", "slower", "undecided", "incomparable"]

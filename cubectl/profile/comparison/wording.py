@@ -8,7 +8,7 @@ from cubectl.profile.comparison.causes import Cause, summed
 from cubectl.profile.comparison.measurements import Source
 from cubectl.profile.comparison.results import Change, Diff, KernelDiff, WorkChange
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
-from cubectl.profile.names import abridged_names
+from cubectl.profile.model.names import abridged_names
 from cubectl.units import counted, format_duration
 
 VERDICTS = ("slower", "faster", "unclear", "added", "removed", "same")

@@ -8,11 +8,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from cubectl.profile.launches import Launches, Role
+from cubectl.profile.model.launches import Launches, Role
+from cubectl.profile.model.times import Warmup, warmup_marks
+from cubectl.profile.model.trace import CopyKind, HostWork, Trace, shape_text
+from cubectl.profile.steps.finding import is_at, places_of
 from cubectl.profile.timeline.lane import Lane
-from cubectl.profile.timeline.steps import is_at, places_of
-from cubectl.profile.times import Warmup, warmup_marks
-from cubectl.profile.trace import CopyKind, HostWork, Trace, shape_text
 
 END_TO_END = "CubeCL's logs have no timestamps: launches lie end to end, in the order of the log"
 _BATCH = 1 << 16

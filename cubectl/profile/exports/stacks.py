@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cubectl.profile.exports import pprof
-from cubectl.profile.names import base_name
-from cubectl.profile.summary import KernelSummary
+from cubectl.profile.kernels.summary import KernelSummary
+from cubectl.profile.model.names import base_name
 
 _WARMUP_FRAME = "[warm-up]"
 

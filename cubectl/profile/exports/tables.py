@@ -6,10 +6,10 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from cubectl.profile.launches import Launches, Role
-from cubectl.profile.timeline.steps import step_numbers
-from cubectl.profile.times import Warmup, warmup_marks
-from cubectl.profile.trace import Trace
+from cubectl.profile.model.launches import Launches, Role
+from cubectl.profile.model.times import Warmup, warmup_marks
+from cubectl.profile.model.trace import Trace
+from cubectl.profile.steps.finding import step_numbers
 
 _BATCH = 1 << 16
 _OF_A_TRACE = (

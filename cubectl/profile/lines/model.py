@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from cubectl.profile.names import KernelName
+from cubectl.profile.model.names import KernelName
 
 Measure = Literal["samples", "executed", "static"]
 Texts = Mapping[str, Mapping[int, str]]

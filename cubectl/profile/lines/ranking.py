@@ -17,8 +17,7 @@ from cubectl.profile.lines.model import (
     owner_of,
 )
 from cubectl.profile.lines.stalls import Stall, remedy_for, stalls_of
-from cubectl.profile.names import Grouping, KernelName
-from cubectl.profile.summary import is_wanted, nothing_matches
+from cubectl.profile.model.names import Grouping, KernelName, is_wanted, nothing_matches
 
 Place = tuple[str, int]
 

@@ -15,8 +15,8 @@ from pydantic import Field
 from cubectl.documents import parse_document, require_version, validate
 from cubectl.errors import InputError
 from cubectl.files import MIB, read_bytes, write_text
-from cubectl.profile.identity import EntryPoint
 from cubectl.profile.lines.model import Frame, Texts
+from cubectl.profile.model.identity import EntryPoint
 
 _LIMIT = 256 * MIB
 _AGAIN = "record the run again"

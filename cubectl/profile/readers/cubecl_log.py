@@ -7,10 +7,10 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from cubectl.profile.identity import Known, described
-from cubectl.profile.launches import UNTIMED
-from cubectl.profile.log import Log
-from cubectl.profile.names import (
+from cubectl.profile.model.identity import Known, described
+from cubectl.profile.model.launches import UNTIMED
+from cubectl.profile.model.log import Log
+from cubectl.profile.model.names import (
     ARGUMENT_OPENERS,
     HASH_SUFFIX,
     SEPARATOR,
@@ -18,16 +18,16 @@ from cubectl.profile.names import (
     base_name,
     short_name,
 )
+from cubectl.profile.model.roles import roles_by_name, with_trials
+from cubectl.profile.model.table_row import Row
+from cubectl.profile.model.threads import map_in_threads
 from cubectl.profile.readers.interface import Reading
-from cubectl.profile.roles import roles_by_name, with_trials
-from cubectl.profile.text_log.chunks import Chunks
-from cubectl.profile.text_log.contents import OtherContents
-from cubectl.profile.text_log.entries import DOUBTFUL
-from cubectl.profile.text_log.inference import find_restarts, find_trials
-from cubectl.profile.text_log.reconcile import uncovered_rows
-from cubectl.profile.text_log.scan import Scan, scan_chunk
-from cubectl.profile.text_log.table_reader import Row
-from cubectl.profile.threads import map_in_threads
+from cubectl.profile.readers.text_log.chunks import Chunks
+from cubectl.profile.readers.text_log.contents import OtherContents
+from cubectl.profile.readers.text_log.entries import DOUBTFUL
+from cubectl.profile.readers.text_log.inference import find_restarts, find_trials
+from cubectl.profile.readers.text_log.reconcile import uncovered_rows
+from cubectl.profile.readers.text_log.scan import Scan, scan_chunk
 from cubectl.units import counted
 
 # How far after its compilation a kernel's launch is looked for, with several devices logging.

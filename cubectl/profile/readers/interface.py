@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from cubectl.profile.identity import Known
-from cubectl.profile.launches import Launches
+from cubectl.profile.model.identity import Known
+from cubectl.profile.model.launches import Launches
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 import ijson
 
 from cubectl.errors import InputError
+from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.readers.foreign import OUR_EXPORT
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.trace_builder import (
@@ -20,7 +21,6 @@ from cubectl.profile.readers.trace_builder import (
     copy_kind,
     host_work,
 )
-from cubectl.profile.trace import CopyKind, Trace
 
 _START = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*(?:\{.*"(?:traceEvents|deviceProperties)"\s*:\s*\[|\[\s*\{.*"ph"\s*:)',

@@ -12,18 +12,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cubectl.errors import InputError
-from cubectl.profile import trace
-from cubectl.profile.identity import EntryPoint, named_entry_points
-from cubectl.profile.launches import UNTIMED, Integers, Timer
-from cubectl.profile.readers.interface import Reading
-from cubectl.profile.readers.probe_blocks import MAGIC, Block, iter_blocks
-from cubectl.profile.roles import (
+from cubectl.profile.model import trace
+from cubectl.profile.model.identity import EntryPoint, named_entry_points
+from cubectl.profile.model.launches import UNTIMED, Integers, Timer
+from cubectl.profile.model.roles import (
     roles_by_name,
     with_device_trials,
     with_wgpu_checks,
 )
-from cubectl.profile.threads import map_in_threads
-from cubectl.profile.trace import Table, Trace
+from cubectl.profile.model.threads import map_in_threads
+from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.readers.interface import Reading
+from cubectl.profile.readers.probe_blocks import MAGIC, Block, iter_blocks
 from cubectl.units import counted
 
 _Process = tuple[int, int]

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from cubectl.errors import InputError
+from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.trace_builder import (
     BAD_VALUE,
@@ -17,7 +18,6 @@ from cubectl.profile.readers.trace_builder import (
     copy_kind,
     cubes,
 )
-from cubectl.profile.trace import CopyKind, Trace
 
 _Row = Mapping[str, str]
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubectl.profile import trace
-from cubectl.profile.identity import EntryPoint, named_entry_points
-from cubectl.profile.launches import UNTIMED, Timer
+from cubectl.profile.model import trace
+from cubectl.profile.model.identity import EntryPoint, named_entry_points
+from cubectl.profile.model.launches import UNTIMED, Timer
+from cubectl.profile.model.roles import roles_by_name
+from cubectl.profile.model.trace import CopyKind, HostWork, Table, Trace
 from cubectl.profile.readers.interface import Reading
-from cubectl.profile.roles import roles_by_name
-from cubectl.profile.trace import CopyKind, HostWork, Table, Trace
 
 BAD_VALUE = (ValueError, TypeError, ArithmeticError)
 """What a builder raises for a value that is no number, or out of range."""

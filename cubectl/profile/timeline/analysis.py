@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from cubectl.errors import InputError
-from cubectl.profile.launches import Launches, Timer
-from cubectl.profile.text_log.memory import MemoryReport
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.launches import Launches, Timer
+from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.readers.text_log.memory import MemoryReport
+from cubectl.profile.steps.finding import places_of
 from cubectl.profile.timeline import figures, model
-from cubectl.profile.timeline.intervals import Intervals
 from cubectl.profile.timeline.lane import Lane
-from cubectl.profile.timeline.steps import places_of
 from cubectl.profile.timeline.verdict import verdict_of
-from cubectl.profile.trace import Table, Trace
 
 
 def as_trace(launches: Launches) -> Trace:

@@ -5,12 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from cubectl.profile.launches import Integers, Launches, Role, exact_sum
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.launches import Integers, Launches, Role, exact_sum
+from cubectl.profile.model.trace import CopyKind, HostWork, Table, Trace
+from cubectl.profile.steps.finding import find_steps, places_of
 from cubectl.profile.timeline import model
-from cubectl.profile.timeline.intervals import Intervals
 from cubectl.profile.timeline.lane import Cause, Lane, spans
-from cubectl.profile.timeline.steps import find_steps, places_of
-from cubectl.profile.trace import CopyKind, HostWork, Table, Trace
 
 _MOST_LISTED = 5
 _MOST_POINTS = 200

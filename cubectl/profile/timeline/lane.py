@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cubectl.profile.launches import Integers, Role
-from cubectl.profile.timeline.intervals import Intervals
-from cubectl.profile.timeline.steps import Place, Steps, find_steps, is_at
-from cubectl.profile.trace import CopyKind, HostWork, Table, Trace
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.launches import Integers, Role
+from cubectl.profile.model.trace import CopyKind, HostWork, Table, Trace
+from cubectl.profile.steps.finding import Place, Steps, find_steps, is_at
 
 _LEAST_STALL_NS = 1_000_000
 _SLOWEST_LAUNCH_NS = 100_000  # What the host takes for one, in a debug build.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cubectl.errors import InputError
-from cubectl.profile.launches import Launches, Timer
-from cubectl.profile.names import base_name
-from cubectl.profile.operations import Family, family_of
-from cubectl.profile.timeline.steps import NO_STEPS, NO_STEPS_FIX, find_steps
-from cubectl.profile.trace import Trace, shape_text
+from cubectl.profile.model.launches import Launches, Timer
+from cubectl.profile.model.names import base_name
+from cubectl.profile.model.operations import Family, family_of
+from cubectl.profile.model.trace import Trace, shape_text
+from cubectl.profile.steps.finding import NO_STEPS, NO_STEPS_FIX, find_steps
 from cubectl.units import counted
 
 

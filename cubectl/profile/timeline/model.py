@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cubectl.profile.launches import Timer
-from cubectl.profile.text_log.memory import MemoryReport
+from cubectl.profile.model.launches import Timer
+from cubectl.profile.readers.text_log.memory import MemoryReport
 
 HostState = Literal["launching", "compiling", "allocating", "read_back", "own_code"]
 Bound = Literal["kernels", "launches", "waits", "copies"]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cubectl.profile.model.trace import HostWork
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.figures import counts_in_steps, idle_within, origin
 from cubectl.profile.timeline.lane import Cause, Lane
-from cubectl.profile.trace import HostWork
 from cubectl.units import counted, format_duration, format_size
 
 # Burn itself holds back a fifth to a third of a step, while it gathers operations to fuse.

@@ -11,8 +11,8 @@ from pydantic import Field
 from cubectl.documents import read_document, require_version, validate
 from cubectl.errors import InputError
 from cubectl.files import MIB, write_text
-from cubectl.profile.identity import EntryPoint, Known, named_entry_points
 from cubectl.profile.lines.model import Frame
+from cubectl.profile.model.identity import EntryPoint, Known, named_entry_points
 from cubectl.profile.work.model import CountedRun, Peaks, VariantWork, Work
 
 FORMAT = "cubectl.counts"

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cubectl.profile.lines.model import Frame, Texts
-from cubectl.profile.names import KernelName
+from cubectl.profile.model.names import KernelName
 
 Size = tuple[int, int, int]
 

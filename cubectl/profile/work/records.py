@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cubectl.profile.identity import EntryPoint, named_entry_points
-from cubectl.profile.launches import Role
+from cubectl.profile.model.identity import EntryPoint, named_entry_points
+from cubectl.profile.model.launches import Role
+from cubectl.profile.model.trace import Trace
 from cubectl.profile.readers import probe
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.probe_blocks import Block, iter_blocks
-from cubectl.profile.trace import Trace
 from cubectl.profile.work.model import Size
 
 UNKNOWN_GRID = (0, 0, 0)

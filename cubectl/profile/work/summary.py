@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from cubectl.profile.names import Grouping, KernelName
-from cubectl.profile.summary import is_wanted, nothing_matches
-from cubectl.profile.trace import shape_text
+from cubectl.profile.model.names import Grouping, KernelName, is_wanted, nothing_matches
+from cubectl.profile.model.trace import shape_text
 from cubectl.profile.work.model import CountedRun, Peaks, Size, VariantWork, Work, added
 from cubectl.profile.work.rates import Bound, Medians, rates_of
 

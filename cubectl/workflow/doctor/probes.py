@@ -9,7 +9,7 @@ from typing import Literal
 from cubectl.errors import CubectlError, InputError
 from cubectl.probes import cuda, vulkan
 from cubectl.profile.lines.sample_records import read_sample_records
-from cubectl.profile.readers import read_launches
+from cubectl.profile.readers.dispatch import read_launches
 from cubectl.settings.releases import Release
 from cubectl.settings.sections.run import RunSettings
 from cubectl.workflow.doctor.findings import Finding

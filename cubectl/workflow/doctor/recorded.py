@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cubectl.errors import CubectlError, InputError, explained
 from cubectl.files import STANDARD_STREAM
-from cubectl.profile.log import Log
+from cubectl.profile.model.log import Log
 from cubectl.settings import Configuration
 from cubectl.spirv import read_module
 from cubectl.workflow.doctor.findings import Finding

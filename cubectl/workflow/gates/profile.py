@@ -23,8 +23,8 @@ from cubectl.profile.comparison.measurements import Measurements, Source
 from cubectl.profile.comparison.results import Diff
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.gates.model import Gate, Outcome
-from cubectl.workflow.inputs.measuring import Comparison, Observer, Side, reduction_of
 from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.profiling.measuring import Comparison, Observer, Side, reduction_of
 
 _HOW_TO_MEASURE = {
     **dict.fromkeys(get_args(WorkMetric), "record with --count, on Vulkan"),

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, shortened
-from cubectl.profile.readers import HEAD_SIZE, reader_for, unzipped_head
+from cubectl.profile.readers.dispatch import HEAD_SIZE, reader_for, unzipped_head
 from cubectl.settings import Configuration
 from cubectl.settings.cubecl_file import find_cubecl_file
 from cubectl.settings.translation import log_sink
-from cubectl.workflow.recording.run_folder import LATEST, is_log_name
-from cubectl.workflow.recording.run_record import (
+from cubectl.workflow.runs.run_folder import LATEST, is_log_name
+from cubectl.workflow.runs.run_record import (
     RECORD_NAME,
     Repeat,
     RunRecord,

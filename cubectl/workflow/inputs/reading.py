@@ -7,16 +7,16 @@ from typing import BinaryIO
 
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, declare_inputs, input_name, open_input
-from cubectl.profile.identity import Known
-from cubectl.profile.launches import Launches
-from cubectl.profile.log import Log
-from cubectl.profile.readers import read_any, reader_for
+from cubectl.profile.model.identity import Known
+from cubectl.profile.model.launches import Launches
+from cubectl.profile.model.log import Log
+from cubectl.profile.readers.dispatch import read_any, reader_for
 from cubectl.profile.readers.foreign import NSYS_EXPORT
 from cubectl.profile.readers.interface import Reading
-from cubectl.profile.text_log.chunks import Chunks
-from cubectl.profile.text_log.contents import Contents
+from cubectl.profile.readers.text_log.chunks import Chunks
+from cubectl.profile.readers.text_log.contents import Contents
 from cubectl.workflow.inputs.finding import Found, Recorded, Source, head_of
-from cubectl.workflow.recording.run_record import RECORD_NAME, Measure, stored
+from cubectl.workflow.runs.run_record import RECORD_NAME, Measure, stored
 
 # Given a file and its stream, a context in which a call shows how far the stream has been read.
 Progress = Callable[[Path, BinaryIO], AbstractContextManager[Callable[[], None] | None]]
@@ -177,7 +177,7 @@ def known_kernels(recorded: Recorded) -> tuple[Known, ...]:
     """What names the entry points of a repeat; see `identity.named_entry_points`."""
     if not (path := recorded.file("kernels")):
         return ()
-    from cubectl.profile.catalog import read_catalog
+    from cubectl.profile.readers.catalog import read_catalog
 
     return read_catalog(path)
 

@@ -7,9 +7,9 @@ from cubectl.errors import InputError
 from cubectl.llc import Follower
 from cubectl.llc.procfs import Process
 from cubectl.settings.sections.llc import LlcSettings
+from cubectl.workflow.placement import signals
+from cubectl.workflow.placement.child import Streams, Supervisor
 from cubectl.workflow.placement.starting import Placement
-from cubectl.workflow.recording import signals
-from cubectl.workflow.recording.child import Streams, Supervisor
 
 
 def allowed_cpus(pid: int, settings: LlcSettings) -> frozenset[int]:

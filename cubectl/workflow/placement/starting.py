@@ -22,7 +22,7 @@ from cubectl.llc.choice import refuse_overlap, roomy
 from cubectl.llc.procfs import measure_idle_shares, on_linux
 from cubectl.settings.sections.llc import LlcSettings
 from cubectl.units import counted, format_size
-from cubectl.workflow.recording.run_record import PlacementRecord
+from cubectl.workflow.runs.run_record import PlacementRecord
 
 _SELF_PLACED = {"stood-back", "confined"}
 NO_CACHES = "the kernel reports no caches for the allowed CPUs, so nothing is placed"

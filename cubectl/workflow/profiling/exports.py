@@ -6,9 +6,9 @@ from typing import BinaryIO, Literal
 
 from cubectl.errors import InputError
 from cubectl.profile.exports import chrome, stacks, tables
-from cubectl.profile.launches import Launches
-from cubectl.profile.log import Log
-from cubectl.profile.summary import summarize
+from cubectl.profile.kernels.summary import summarize
+from cubectl.profile.model.launches import Launches
+from cubectl.profile.model.log import Log
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
 
@@ -26,7 +26,7 @@ def write_export(
 ) -> str | None:
     """`as_text` makes a name safe in a text format. Returns what a reader of it should know."""
     if kind == "baseline":
-        from cubectl.workflow.inputs.measuring import baseline_text_of
+        from cubectl.workflow.profiling.measuring import baseline_text_of
 
         stream.write(baseline_text_of(inputs, settings).encode())
         return None

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubectl.errors import InputError
-from cubectl.profile.identity import EntryPoint, hash_of, named_entry_points
 from cubectl.profile.lines.changes import LineGain, gained_lines
 from cubectl.profile.lines.model import Frame, LineProfile, Measure, Weight, is_generated, numbered
 from cubectl.profile.lines.ranking import files_of
 from cubectl.profile.lines.sample_file import read_samples
+from cubectl.profile.model.identity import EntryPoint, hash_of, named_entry_points
 from cubectl.settings.line_info import WITH_LINES
 from cubectl.settings.sections.source import SourceSettings
 from cubectl.units import counted

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from cubectl.errors import InputError
 from cubectl.files import write_text
-from cubectl.profile.names import base_name
-from cubectl.profile.operations import Family, crate_of, family_of, folded
-from cubectl.profile.summary import is_wanted, nothing_matches
-from cubectl.profile.text_log.autotune import Tuning
-from cubectl.profile.text_log.compilations import (
+from cubectl.profile.model.names import base_name, is_wanted, nothing_matches
+from cubectl.profile.model.operations import Family, crate_of, family_of, folded
+from cubectl.profile.readers.text_log.autotune import Tuning
+from cubectl.profile.readers.text_log.compilations import (
     Compilation,
     CompiledKernel,
     compiled_kernels,

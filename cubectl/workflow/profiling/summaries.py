@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubectl.errors import InputError
-from cubectl.profile.summary import Pool, Summary, is_wanted, select, summarize_times
-from cubectl.profile.text_log.table_reader import Row
-from cubectl.profile.times import kernel_times
+from cubectl.profile.kernels.summary import Pool, Summary, select, summarize_times
+from cubectl.profile.model.names import is_wanted
+from cubectl.profile.model.table_row import Row
+from cubectl.profile.model.times import kernel_times
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
 
@@ -42,7 +43,7 @@ def summarize_inputs(
     names_a_variant = lacks_operations = False
     for launches in inputs.read():
         if per_step:
-            from cubectl.profile.timeline.steps import steady_part
+            from cubectl.profile.steps.finding import steady_part
 
             launches, steps = steady_part(launches, settings.step_at)
             pool.steps += steps

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from cubectl.errors import InputError
-from cubectl.profile.text_log.memory import MemoryReport
+from cubectl.profile.readers.text_log.memory import MemoryReport
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.analysis import TimelineBuilder
 from cubectl.profile.timeline.listing import StepListing, list_step

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cubectl.errors import InputError
-from cubectl.profile.launches import Launches
 from cubectl.profile.lines.model import LineProfile, Weight
-from cubectl.profile.trace import Trace
+from cubectl.profile.model.launches import Launches
+from cubectl.profile.model.trace import Trace
 from cubectl.profile.work.document import read_counts
 from cubectl.profile.work.model import CountedRun, Peaks
 from cubectl.profile.work.rates import Medians

@@ -9,9 +9,9 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from cubectl.errors import CubectlError
-from cubectl.profile.catalog import read_catalog, write_catalog
-from cubectl.profile.identity import Known, hash_of
-from cubectl.profile.log import Log
+from cubectl.profile.model.identity import Known, hash_of
+from cubectl.profile.model.log import Log
+from cubectl.profile.readers.catalog import read_catalog, write_catalog
 from cubectl.profile.readers.probe import entry_points_in
 from cubectl.workflow.recording.spirv_dumps import project_key
 

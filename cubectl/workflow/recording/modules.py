@@ -9,8 +9,8 @@ from cubectl.settings.line_info import WITH_LINES
 from cubectl.workflow.recording.collector import Context
 from cubectl.workflow.recording.environment import why_no_lines
 from cubectl.workflow.recording.gpu_timer import PROBE_MODULES
-from cubectl.workflow.recording.run_record import SPIRV_FOLDER
 from cubectl.workflow.recording.spirv_dumps import copy_module, dump_folder, dumped_modules
+from cubectl.workflow.runs.run_record import SPIRV_FOLDER
 
 _IF_THE_BUILD_FAILED = (
     "no SPIR-V was dumped. If the build failed: some crates do not compile with CUBECL_DEBUG=1, "

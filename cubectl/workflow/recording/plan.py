@@ -8,7 +8,7 @@ from cubectl.errors import InputError
 from cubectl.settings.translation import NO_PROFILING_LOG_FIX, LogOption
 from cubectl.workflow.recording.collector import Collector, Context
 from cubectl.workflow.recording.log_timer import LogCollector
-from cubectl.workflow.recording.run_record import Measure
+from cubectl.workflow.runs.run_record import Measure
 
 
 @dataclass(frozen=True)

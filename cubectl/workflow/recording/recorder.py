@@ -10,14 +10,14 @@ from typing import NoReturn
 
 from cubectl.errors import InputError
 from cubectl.files import MIB, shortened
-from cubectl.profile.catalog import write_catalog
+from cubectl.profile.readers.catalog import write_catalog
 from cubectl.profile.readers.cubecl_log import read_log
 from cubectl.settings import Configuration
 from cubectl.settings.loading import plain_values
 from cubectl.settings.releases import Release
+from cubectl.workflow.placement.child import Streams, Supervisor
 from cubectl.workflow.placement.starting import Placement
-from cubectl.workflow.recording import provenance, run_folder
-from cubectl.workflow.recording.child import Streams, Supervisor
+from cubectl.workflow.recording import provenance
 from cubectl.workflow.recording.collector import Collector, Context
 from cubectl.workflow.recording.descriptions import Descriptions
 from cubectl.workflow.recording.environment import LOG_VARIABLE, run_environment
@@ -25,7 +25,8 @@ from cubectl.workflow.recording.log_timer import append
 from cubectl.workflow.recording.memory_log import keeping_additions, memory_log
 from cubectl.workflow.recording.modules import Modules
 from cubectl.workflow.recording.plan import Plan
-from cubectl.workflow.recording.run_record import (
+from cubectl.workflow.runs import run_folder
+from cubectl.workflow.runs.run_record import (
     WARM_UP_NAME,
     Measure,
     Repeat,

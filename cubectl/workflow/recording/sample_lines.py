@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from cubectl.probes import cuda
-from cubectl.profile.identity import EntryPoint, hash_of, named_entry_points
 from cubectl.profile.lines.line_tables import LineTables, read_line_tables
 from cubectl.profile.lines.model import (
     CONTEXT_LINES,
@@ -21,8 +20,9 @@ from cubectl.profile.lines.model import (
 )
 from cubectl.profile.lines.sample_file import Samples, Spot
 from cubectl.profile.lines.sample_records import Code, SampleRecords
-from cubectl.profile.names import base_name
-from cubectl.profile.text_log.compilations import Compilation
+from cubectl.profile.model.identity import EntryPoint, hash_of, named_entry_points
+from cubectl.profile.model.names import base_name
+from cubectl.profile.readers.text_log.compilations import Compilation
 from cubectl.settings.sections.source import SourceSettings
 from cubectl.units import counted
 from cubectl.workflow.inputs.line_texts import read_texts

@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from cubectl.probes import cuda
 from cubectl.profile.lines.sample_file import write_samples
 from cubectl.profile.lines.sample_records import read_sample_records
-from cubectl.profile.text_log.compilations import Compilation, read_compilations
+from cubectl.profile.readers.text_log.compilations import Compilation, read_compilations
 from cubectl.settings.cubecl_file import find_cubecl_file
 from cubectl.settings.line_info import WITH_LINES, profile_gives_lines
 from cubectl.settings.translation import LogOption
 from cubectl.workflow.recording.collector import Context
 from cubectl.workflow.recording.environment import LOG_VARIABLE, OPTION_VARIABLE, why_no_lines
 from cubectl.workflow.recording.gpu_timer import PROBE_FILE
-from cubectl.workflow.recording.run_record import WARM_UP_NAME
 from cubectl.workflow.recording.sample_lines import located_samples
 from cubectl.workflow.recording.trials import require_cuda_driver, sampling_trial
+from cubectl.workflow.runs.run_record import WARM_UP_NAME
 
 
 class SampleCollector:

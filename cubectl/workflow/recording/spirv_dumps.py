@@ -13,7 +13,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from cubectl.files import write_bytes
-from cubectl.workflow.recording.run_folder import locked
+from cubectl.workflow.runs.run_folder import locked
 
 
 def project_key(project: Path) -> str:

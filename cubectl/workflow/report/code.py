@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from cubectl.errors import CubectlError
 from cubectl.profile.lines.model import LineProfile, Weight
-from cubectl.profile.names import HASH_SUFFIX, KernelName
-from cubectl.profile.text_log.compilations import Compilation, CompiledKernel
-from cubectl.profile.text_log.rust_debug import one_line
+from cubectl.profile.model.names import HASH_SUFFIX, KernelName
+from cubectl.profile.model.rust_debug import one_line
+from cubectl.profile.readers.text_log.compilations import Compilation, CompiledKernel
 from cubectl.spirv import read_module
 from cubectl.spirv.annotation import TextFinder
 from cubectl.workflow.report.joining import Dump, Joined, join

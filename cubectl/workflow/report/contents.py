@@ -10,16 +10,16 @@ from cubectl.errors import CubectlError, InputError
 from cubectl.files import shortened
 from cubectl.profile.comparison.measurements import Measurements
 from cubectl.profile.comparison.results import Diff
-from cubectl.profile.launches import Launches
+from cubectl.profile.kernels.series import SeriesBuilder
+from cubectl.profile.kernels.summary import Pool, Summary, summarize_times
 from cubectl.profile.lines.model import LineProfile
 from cubectl.profile.lines.ranking import files_of
-from cubectl.profile.series import SeriesBuilder
-from cubectl.profile.summary import Pool, Summary, summarize_times
-from cubectl.profile.text_log.autotune import Tuning
+from cubectl.profile.model.launches import Launches
+from cubectl.profile.model.times import pooled_runs
+from cubectl.profile.model.trace import Trace
+from cubectl.profile.readers.text_log.autotune import Tuning
 from cubectl.profile.timeline.analysis import TimelineBuilder
 from cubectl.profile.timeline.model import Timeline
-from cubectl.profile.times import pooled_runs
-from cubectl.profile.trace import Trace
 from cubectl.profile.work.model import CountedRun
 from cubectl.profile.work.summary import WorkSummary, summarize_work
 from cubectl.settings import Configuration, Settings
@@ -35,11 +35,11 @@ from cubectl.workflow.profiling.lines import sampled_lines, with_texts
 from cubectl.workflow.profiling.log_contents import kernels_in, tunings_in
 from cubectl.workflow.profiling.timelines import finished_timeline
 from cubectl.workflow.profiling.work import WorkTiming, lines_of
-from cubectl.workflow.recording.run_record import RunRecord
 from cubectl.workflow.report.code import CodeFinder
 from cubectl.workflow.report.entries import Entries, Facts, list_entries, row_of
 from cubectl.workflow.report.joining import Dump
 from cubectl.workflow.report.picture import Picture, picture_of
+from cubectl.workflow.runs.run_record import RunRecord
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
-from cubectl.profile.identity import hash_of
+from cubectl.profile.kernels.series import SeriesBuilder
+from cubectl.profile.kernels.summary import KernelSummary, Summary
 from cubectl.profile.lines.model import LineProfile
-from cubectl.profile.names import HASH_SUFFIX, SEPARATOR, KernelName
-from cubectl.profile.series import SeriesBuilder
-from cubectl.profile.summary import KernelSummary, Summary
+from cubectl.profile.model.identity import hash_of
+from cubectl.profile.model.names import HASH_SUFFIX, SEPARATOR, KernelName
 from cubectl.profile.work.summary import KernelFigures, WorkSummary
 from cubectl.workflow.gates.model import Check
 from cubectl.workflow.report.code import Code, CodeFinder

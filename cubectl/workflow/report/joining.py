@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cubectl.profile.comparison.matching import pair_names
-from cubectl.profile.names import SEPARATOR, base_name, portable_name
-from cubectl.profile.text_log.compilations import Compilation, CompiledKernel
+from cubectl.profile.model.names import SEPARATOR, base_name, portable_name
+from cubectl.profile.readers.text_log.compilations import Compilation, CompiledKernel
 from cubectl.spirv import Module
 from cubectl.spirv.grammar import opcode_name
 

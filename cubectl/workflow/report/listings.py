@@ -20,7 +20,7 @@ from cubectl.profile.lines.model import (
     portable_path,
 )
 from cubectl.profile.lines.stalls import stalls_of
-from cubectl.profile.names import KernelName
+from cubectl.profile.model.names import KernelName
 from cubectl.spirv import Module, annotate
 from cubectl.spirv.annotation import TextFinder
 

@@ -13,9 +13,9 @@ from markupsafe import Markup
 
 from cubectl import __version__
 from cubectl.profile.comparison import wording
-from cubectl.profile.identity import hash_of
-from cubectl.profile.names import HASH_SUFFIX, abridged_names, base_name
-from cubectl.profile.text_log.memory import decimal_size
+from cubectl.profile.model.identity import hash_of
+from cubectl.profile.model.names import HASH_SUFFIX, abridged_names, base_name
+from cubectl.profile.readers.text_log.memory import decimal_size
 from cubectl.units import counted, format_duration, format_size
 from cubectl.workflow.report import entries, plot
 from cubectl.workflow.report.contents import Report

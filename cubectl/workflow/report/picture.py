@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubectl.profile.launches import Integers
-from cubectl.profile.names import KernelName, base_name
-from cubectl.profile.operations import Family, family_of
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.names import KernelName, base_name
+from cubectl.profile.model.operations import Family, family_of
+from cubectl.profile.model.trace import CopyKind
 from cubectl.profile.timeline.figures import origin, step_totals
 from cubectl.profile.timeline.lane import Cause, Lane
-from cubectl.profile.trace import CopyKind
 
 MOST_LAUNCHES = 2000
 _MOST_OTHERS = 1000

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cubectl.profile.series import Series
+from cubectl.profile.kernels.series import Series
 from cubectl.profile.timeline.model import Memory
 from cubectl.units import format_duration, format_size
 

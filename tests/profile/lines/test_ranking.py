@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubectl.errors import InputError
-from cubectl.profile.identity import EntryPoint
 from cubectl.profile.lines.changes import gained_lines
 from cubectl.profile.lines.model import Frame, LineProfile, Weight, generated_file
 from cubectl.profile.lines.ranking import rank_lines
 from cubectl.profile.lines.sample_file import Samples, Spot, read_samples, write_samples
 from cubectl.profile.lines.stalls import stalls_of
-from cubectl.profile.names import KernelName
+from cubectl.profile.model.identity import EntryPoint
+from cubectl.profile.model.names import KernelName
 
 KERNEL = KernelName("K", "K", "K")
 CUDA = generated_file("K_0123abcd")

@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from cubectl.errors import InputError
+from cubectl.profile.model.trace import Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.sqlite import nsys, rocpd
 from cubectl.profile.readers.sqlite.database import Database
 from cubectl.profile.readers.trace_builder import BAD_VALUE
-from cubectl.profile.trace import Trace
 
 
 def recognises(head: bytes) -> bool:

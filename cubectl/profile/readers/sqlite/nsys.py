@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.sqlite.database import Database
 from cubectl.profile.readers.trace_builder import Setup, TraceBuilder
-from cubectl.profile.trace import CopyKind, Trace
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _SPAN_AND_PLACE = ("start", "end", "globalPid|0", "deviceId|0", "streamId|0")

@@ -1,9 +1,9 @@
 """rocprofv3's database, through its views: the names of its tables end in a UUID."""
 
+from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.sqlite.database import Database
 from cubectl.profile.readers.trace_builder import Setup, TraceBuilder, copy_kind, cubes
-from cubectl.profile.trace import CopyKind, Trace
 
 _SHAPE = tuple(f"{what}_{axis}|0" for what in ("grid", "workgroup") for axis in "xyz")
 _BY_AGENT_TYPES = {

@@ -5,9 +5,9 @@ from math import prod
 from pathlib import Path
 
 from cubectl.errors import InputError
-from cubectl.profile.identity import EntryPoint
-from cubectl.profile.launches import Role
 from cubectl.profile.lines.model import Frame, numbered
+from cubectl.profile.model.identity import EntryPoint
+from cubectl.profile.model.launches import Role
 from cubectl.profile.work.document import CountsRecord, ShapeRecord, VariantRecord
 from cubectl.profile.work.records import Counted, read_counters
 from cubectl.spirv import model

@@ -1,0 +1,1 @@
+"""Launches, what surrounds them, and the names of kernels."""

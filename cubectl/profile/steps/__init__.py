@@ -1,0 +1,1 @@
+"""Cuts a run into steps."""

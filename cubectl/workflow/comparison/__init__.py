@@ -1,0 +1,1 @@
+"""Builds two revisions, and runs them in turns."""

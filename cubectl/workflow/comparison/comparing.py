@@ -1,0 +1,216 @@
+"""Records the working tree and a revision in turns, until it is clear which is slower."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cubectl.errors import CubectlError, InputError
+from cubectl.files import files_above, shortened
+from cubectl.profile.comparison import sequence, wording
+from cubectl.profile.comparison.diff import compare
+from cubectl.profile.comparison.results import Diff
+from cubectl.settings import Configuration
+from cubectl.units import counted, format_duration
+from cubectl.workflow.comparison.checkout import Checkout
+from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.placement.child import CannotStartError, Streams, Supervisor
+from cubectl.workflow.placement.starting import Placement
+from cubectl.workflow.profiling.measuring import Side, criteria_of, reduction_of
+from cubectl.workflow.recording.recorder import Recorder
+from cubectl.workflow.runs.run_record import Measure
+
+_Say = Callable[[str], None]
+
+_STDERR = 2
+_SHARED_BUILD_VARIABLES = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
+
+
+class StoppedError(CubectlError):
+    def __init__(self, signal: int) -> None:
+        super().__init__("stopped before there was an answer", fix="the runs so far are kept")
+        self.exit_status = 128 + signal
+
+
+@dataclass(frozen=True)
+class _Contender:
+    """One side: where its program runs, and what records it."""
+
+    title: str
+    folder: Path
+    build: Sequence[str]
+    variables: dict[str, str]
+    recorder: Recorder
+
+    @contextmanager
+    def _at_work(self, task: str) -> Iterator[list[int]]:
+        """The block adds the status of what it ran."""
+        statuses: list[int] = []
+        fix = f"run it in {self.folder} to see why; files that git does not track are only in yours"
+        try:
+            with chdir(self.folder):
+                yield statuses
+        except CannotStartError as error:
+            fix = "give a command that builds the program, such as `cargo run`, or add --build CMD"
+            raise InputError(f"{self.title}: {error}", fix=fix) from None
+        if stopped_by := self.recorder.supervisor.stopped_by:
+            raise StoppedError(stopped_by)
+        if any(statuses):
+            raise InputError(f"{self.title}: {task} ended with status {statuses[-1]}", fix=fix)
+
+    def prepare(self, warm_ups: int) -> None:
+        if self.build:
+            with self._at_work("the build") as statuses:
+                environment = {**os.environ, **self.variables}
+                supervisor = self.recorder.supervisor
+                statuses.append(
+                    supervisor.run(self.build, environment, _streams(), lambda _: None)[0]
+                )
+        for _ in range(warm_ups):
+            with self._at_work("the program") as statuses:
+                statuses.append(self.recorder.warm_up())
+
+    def repeat(self, measure: Measure | None = None) -> Measure:
+        with self._at_work("the program") as statuses:
+            repeat = self.recorder.repeat(measure)
+            statuses.append(repeat.status)
+        return repeat.measure
+
+
+def _streams() -> Streams:
+    """Our stdout is for the answer, and no two runs could share one stdin."""
+    return Streams(stdin=subprocess.DEVNULL, stdout=_STDERR)
+
+
+def _at_revision(command: Sequence[str], checkout: Checkout) -> tuple[str, ...]:
+    """An absolute path into the working tree would have both sides run the same files."""
+
+    def moved(word: str) -> str:
+        flag, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        path = Path(os.path.realpath(Path(value).parent), Path(value).name)
+        if os.path.isabs(value) and path.is_relative_to(checkout.root):
+            is_built = "target" in path.relative_to(checkout.root).parts
+            if is_built or checkout.mirrored(path).exists():
+                return f"{flag}{sign}{checkout.mirrored(path)}"
+        return word
+
+    return tuple(map(moved, command))
+
+
+def _own_build_folder(checkout: Checkout) -> dict[str, str]:
+    """In one target folder, each side would replace the other's program."""
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    files = (*files_above(".cargo/config.toml"), *filter(Path.is_file, [home / "config.toml"]))
+    texts = (path.read_bytes() for path in files)
+    is_shared = any(b"target-dir" in text or b"build-dir" in text for text in texts)
+    if is_shared or any(map(os.environ.get, _SHARED_BUILD_VARIABLES)):
+        return dict.fromkeys(_SHARED_BUILD_VARIABLES, str(checkout.home / "target"))
+    return {}
+
+
+def _for_side(
+    configuration: Configuration, command: Sequence[str], output: Path | None, project: Path
+) -> Configuration:
+    settings = configuration.settings
+    folder = settings.run.folder.absolute()
+    changes = {"command": command, "output": output and output.absolute(), "folder": folder}
+    run = settings.run.model_copy(update=changes | {"repeat": 1, "sample": False, "spirv": False})
+    return replace(
+        configuration, settings=settings.model_copy(update={"run": run}), project_folder=project
+    )
+
+
+class _Contest:
+    def __init__(self, configuration: Configuration, note: _Say, warn: _Say) -> None:
+        self._configuration, self._note, self._warn = configuration, note, warn
+        self._settings = configuration.settings
+        self.supervisor = Supervisor(Placement(self._settings.llc))
+
+    def contender(self, title: str, output: Path | None, at: Checkout | None = None) -> _Contender:
+        folder, project, variables = Path.cwd(), self._configuration.project_folder, {}
+        command, build = self._settings.run.command, self._settings.compare.build
+        if at:
+            if not at.mirrored(folder).is_dir():
+                problem = f"{title} has no folder {folder.relative_to(at.root)}"
+                raise InputError(problem, fix="name a later revision, or start from a folder above")
+            command, build = _at_revision(command, at), _at_revision(build, at)
+            folder, project = at.mirrored(folder), at.mirrored(project.absolute())
+            variables = {"PWD": str(folder), **_own_build_folder(at)}
+        configuration = _for_side(self._configuration, command, output, project)
+        with chdir(folder):
+            recorder = Recorder(
+                configuration,
+                note=self._note,
+                warn=self._warn,
+                streams=_streams(),
+                variables=variables,
+                supervisor=self.supervisor,
+            )
+        return _Contender(title, folder, build, variables, recorder)
+
+    def hold(self, base: _Contender, new: _Contender) -> Diff:
+        for side in (new, base):
+            self._note(f"building and warming up {side.title}")
+            side.prepare(max(self._settings.run.warmup_runs, 1))
+        fixed = self._settings.compare.repeat
+        deadline = time.monotonic_ns() + self._settings.compare.time_limit
+        looks = (fixed,) if fixed else sequence.LOOKS
+        for pair in range(1, looks[-1] + 1):
+            order = (base, new) if sequence.base_goes_first(pair - 1) else (new, base)
+            measure = [side.repeat() for side in order][-1]
+            if pair == 1 and measure == "time" and self._settings.run.count:
+                for side in order:
+                    side.repeat("count")
+            # An odd number of pairs would have one side go first more often.
+            may_stop = not fixed and pair >= sequence.FEWEST_PAIRS and pair % 2 == 0
+            is_late = may_stop and time.monotonic_ns() >= deadline
+            is_exact = measure == "count" and not fixed
+            if pair in looks or is_late or is_exact:
+                diff = self._judge(base, new, len(looks))
+                if is_exact or fixed or sequence.is_settled(diff):
+                    return diff
+                if is_late:
+                    break
+                self._note(f"not yet clear after {pair} pairs; {wording.conclusion(diff)}")
+        limit = format_duration(self._settings.compare.time_limit)
+        why = f"the time limit of {limit}" if is_late else "the most that are made"
+        doubt = f"the answer was not yet clear after {counted(pair, 'pair')}, {why}"
+        return replace(diff, notes=(*diff.notes, doubt))
+
+    def _judge(self, base: _Contender, new: _Contender, looks: int) -> Diff:
+        profile = self._settings.profile
+        sides = [Side(Inputs([shortened(one.recorder.recording.folder)])) for one in (base, new)]
+        before, after = (side.measured(reduction_of(profile)) for side in sides)
+        # The commands differ only in where they lead.
+        before = replace(before, source=replace(before.source, command=after.source.command))
+        is_paired = len(before.runs) == len(after.runs)
+        diff = compare(before, after, replace(criteria_of(profile), paired=is_paired, looks=looks))
+        notes = (*(note for side in sides for note in side.inputs.notes), *diff.notes)
+        return replace(diff, notes=tuple(dict.fromkeys(notes)))
+
+
+def compare_with_revision(
+    configuration: Configuration, output: Path | None, *, force: bool, note: _Say, warn: _Say
+) -> Diff:
+    """Both sides are kept as runs: in `output`, or else among the project's."""
+    settings = configuration.settings.compare
+    if not settings.revision:
+        raise InputError("nothing to compare with", fix="name REV, or set compare.revision")
+    checkout = Checkout.of(settings.revision, settings.cache)
+    if checkout.is_the_working_tree:
+        note(f"no tracked file differs from {settings.revision}, so both sides are one program")
+    contest = _Contest(configuration, note, warn)
+    new = contest.contender("the working tree", output and output / "new")
+    with ExitStack() as stack:
+        stack.enter_context(checkout.held(lambda: note("waiting for another `cubectl compare`")))
+        stack.enter_context(new.recorder.opened(force=force))
+        kept = new.recorder.recording.folder
+        beside = output / "base" if output else kept.with_name(f"{kept.name}-base")
+        base = contest.contender(f"revision {settings.revision}", beside, checkout)
+        with chdir(base.folder):
+            stack.enter_context(base.recorder.opened(force=force, is_latest=False))
+        stack.enter_context(contest.supervisor.relaying())
+        return contest.hold(base, new)

@@ -1,0 +1,245 @@
+"""Reduces inputs to what comparisons and budgets need, reading each once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+from cubectl.errors import InputError
+from cubectl.files import shortened
+from cubectl.profile.comparison.diff import CONFIDENCE, Criteria, compare
+from cubectl.profile.comparison.measurements import Measurements, Reduction, Source
+from cubectl.profile.comparison.reducing import Reducer, overview_of, reduce_counts
+from cubectl.profile.comparison.results import Diff
+from cubectl.profile.model.launches import Launches
+from cubectl.profile.model.names import portable_name
+from cubectl.profile.work.model import CountedRun
+from cubectl.settings.sections.profile import ProfileSettings
+from cubectl.workflow.inputs.finding import Recorded
+from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.profiling.lines import line_gains
+from cubectl.workflow.profiling.work import PINNING, counted_runs
+from cubectl.workflow.runs.run_folder import LATEST
+
+Observer = Callable[[Launches], None]
+
+# A log does not name its device, and these choose it.
+_CHOOSERS = ("BURN_DEVICE", "CUBECL_WGPU_DEFAULT_DEVICE")
+
+
+def reduction_of(settings: ProfileSettings) -> Reduction:
+    return Reduction(settings.group_by, settings.warmup, settings.step_at)
+
+
+def criteria_of(settings: ProfileSettings) -> Criteria:
+    return Criteria(
+        settings.threshold, settings.count_threshold, settings.gate_wall, settings.compare_by
+    )
+
+
+class Side:
+    """One input. Call `want` for each reduction before the first `measured`, to read it once."""
+
+    def __init__(self, inputs: Inputs, observe: Observer | None = None) -> None:
+        self.inputs = inputs
+        self._observe = observe
+        self._wanted: dict[Reduction, Measurements | None] = {}
+        self._results: dict[Reduction, Measurements] = {}
+
+    @cached_property
+    def stored(self) -> Measurements | None:
+        """A baseline file, which was reduced when it was written."""
+        if not self.inputs.baseline:
+            return None
+        from cubectl.profile.comparison.baseline import read_baseline
+
+        return read_baseline(self.inputs.baseline)
+
+    @cached_property
+    def counted(self) -> list[CountedRun]:
+        return counted_runs(self.inputs)
+
+    def want(self, reduction: Reduction, like: Measurements | None = None) -> None:
+        """A reduction without a warm-up takes that which `like` appears to have had."""
+        self._wanted[reduction] = like or self._wanted.get(reduction)
+
+    def measured(self, reduction: Reduction) -> Measurements:
+        if self.stored:
+            return self.stored
+        if reduction not in self._results:
+            self.want(reduction)
+            self._read()
+        return self._results[reduction]
+
+    def _read(self) -> None:
+        wanted = [reduction for reduction in self._wanted if reduction not in self._results]
+        reducers = {reduction: Reducer(reduction) for reduction in wanted}
+        for number, launches in enumerate(self._whole_runs()):
+            overviews = {at: overview_of(launches, at) for at in {one.step_at for one in wanted}}
+            for reduction in wanted:
+                if not number and (like := self._wanted[reduction]) and reduction.warmup is None:
+                    reducers[reduction] = Reducer(
+                        replace(reduction, warmup=_warmup(like, launches))
+                    )
+                reducers[reduction].add(launches, overviews[reduction.step_at])
+            if self._observe:
+                self._observe(launches)
+        counts = reduce_counts(self.counted) if self.counted else None
+        for reduction, reducer in reducers.items():
+            measured = reducer.measurements()
+            flaws = (*measured.flaws, *_flaws_of_counts(self.counted))
+            measured = replace(measured, counts=counts, flaws=flaws)
+            self._results[reduction] = with_context(measured, self.inputs)
+
+    def _whole_runs(self) -> Iterator[Launches]:
+        """Broken repeats are left out, unless there are no others."""
+        inputs = self.inputs
+        if not inputs.sources and any(one.repeat.is_whole for one in inputs.repeats()):
+            return
+        is_whole = [not one.recorded or one.recorded.repeat.is_whole for one in inputs.sources]
+        for source, launches in inputs.each(with_contents=self._observe is not None):
+            if not (source.recorded and any(is_whole)) or source.recorded.repeat.is_whole:
+                yield launches
+
+
+def _warmup(baseline: Measurements, launches: Launches) -> int | Literal["auto"]:
+    """Version 1 does not say. What it set apart for each variant does."""
+    variants = Counter(portable_name(name.kernel) for name in set(launches.variants))
+    least = min(
+        (
+            (kernel.launches - kernel.steady_launches) // (variants[portable_name(name)] or 1)
+            for run in baseline.runs
+            for name, kernel in run.items()
+            if kernel.median_ns is not None
+        ),
+        default=1,
+    )
+    is_none = not any(k.total_ns > k.steady_ns for run in baseline.runs for k in run.values())
+    return least if least > 1 or is_none else "auto"
+
+
+def _repeats(inputs: Inputs) -> list[Recorded]:
+    named = (one.recorded for one in inputs.sources if one.recorded)
+    return [*inputs.repeats(), *(one for one in named if one.folder not in inputs.records)]
+
+
+def _flaws(inputs: Inputs) -> Iterator[str]:
+    for one in _repeats(inputs):
+        run = f"{one.folder}: run {one.number}"
+        if one.repeat.status:
+            yield f"{run} ended with status {one.repeat.status}, so it may be partial"
+        elif not one.repeat.ended:
+            yield f"{run} was stopped, ran out of disk or is still going, so it may be partial"
+    for folder, record in inputs.records.items():
+        planned, made = record.settings.get("run.repeat"), len(record.repeats)
+        if isinstance(planned, int) and made < planned and all(r.is_whole for r in record.repeats):
+            yield f"{folder} has {made} of its {planned} repeats: it was stopped, or is still going"
+
+
+def _flaws_of_counts(runs: Iterable[CountedRun]) -> Iterator[str]:
+    for run in runs:
+        if run.incomplete:
+            yield f"{run.name}: {run.incomplete}, so work may be missing"
+        if run.autotune:
+            yield f"{run.name}: {run.autotune}, so its counts do not repeat; {PINNING}"
+
+
+def with_context(measured: Measurements, inputs: Inputs) -> Measurements:
+    """Adds what the runs' records say."""
+    records = [*inputs.records.values(), *(one.record for one in _repeats(inputs))]
+    measured = replace(measured, wall_ns=inputs.wall_ns, flaws=(*_flaws(inputs), *measured.flaws))
+    if not records:
+        files = [one.path for one in inputs.sources if one.path.is_file()]
+        oldest = min((path.stat().st_mtime for path in files), default=None)
+        written = datetime.fromtimestamp(oldest, UTC).isoformat("T", "seconds") if oldest else None
+        return replace(measured, source=Source(inputs.name, written))
+    first = min(records, key=lambda record: record.started)
+    name = inputs.name
+    if len(inputs.records) == 1 and (link := next(iter(inputs.records))).is_symlink():
+        name += f" → {shortened(link.resolve())}"
+    source = Source(name, first.started, first.commit, first.dirty, first.command)
+    chosen = (f"{name}={first.variables[name]}" for name in _CHOOSERS if name in first.variables)
+    machine = first.machine | {"device": " ".join(chosen) or "the default"}
+    return replace(measured, machine=machine, cubecl=first.cubecl, source=source)
+
+
+def baseline_text_of(inputs: Inputs, settings: ProfileSettings) -> str:
+    from cubectl.profile.comparison.baseline import baseline_text
+
+    measured = Side(inputs).measured(reduction_of(settings))
+    if measured.flaws:
+        problem = f"cannot be a baseline: {measured.flaws[0]}"
+        raise InputError(problem, fix="mend the program, and record it again")
+    if not (measured.has_times or measured.wall_ns or measured.counts):
+        fix = "record at level profile-medium, as `cubectl run` does"
+        raise InputError("has counts but no times", path=inputs.name, fix=fix)
+    # A file's date changes when it is copied, and the same input must give the same bytes.
+    return baseline_text(
+        measured if measured.source.command else replace(measured, source=Source())
+    )
+
+
+class Comparison:
+    """Two sides, reduced alike: as a baseline among them was, or else as the settings say."""
+
+    def __init__(self, base: Side, new: Side, settings: ProfileSettings) -> None:
+        self._base, self._new, self._settings = base, new, settings
+        self._stored = base.stored or new.stored
+        self._reduction = self._stored.reduction if self._stored else reduction_of(settings)
+        if base.stored and new.stored:
+            _require_alike(base.stored.reduction, new.stored.reduction)
+        for side in (base, new):
+            side.want(self._reduction, self._stored)
+
+    def diff(self) -> Diff:
+        sides, threshold = (self._base.inputs, self._new.inputs), self._settings.threshold
+        lines = line_gains(*sides, threshold)
+        if lines is not None and not all(side.repeats("time") for side in sides):
+            base, new = (with_context(Measurements(()), side).source for side in sides)
+            return Diff(
+                base_runs=len(sides[0].repeats("sample")),
+                new_runs=len(sides[1].repeats("sample")),
+                threshold=threshold,
+                confidence=CONFIDENCE,
+                gate="incomparable",
+                reasons=("samples show where time went, not how much; add --timer gpu",),
+                lines=lines,
+                base=base,
+                new=new,
+            )
+        return replace(self._judged(), lines=lines)
+
+    def _judged(self) -> Diff:
+        base, new = (side.measured(self._reduction) for side in (self._base, self._new))
+        if self._is_one_run_by_mistake():
+            flaw = f"{new.source.name} is the base itself: record the new side, or name it"
+            new = replace(new, flaws=(*new.flaws, flaw))
+        diff = compare(base, new, criteria_of(self._settings))
+        used = (base if self._new.stored else new).reduction
+        notes = [*self._base.inputs.notes, *self._new.inputs.notes, *self._overruled(used)]
+        return replace(diff, notes=tuple(dict.fromkeys([*notes, *diff.notes])))
+
+    def _is_one_run_by_mistake(self) -> bool:
+        """As when the base was recorded last, and so is the latest run."""
+        base, new = self._base.inputs, self._new.inputs
+        is_meant = base.paths == new.paths and all(path.name != LATEST for path in new.paths)
+        before, after = ({path.resolve() for path in side.files} for side in (base, new))
+        return before == after and not is_meant
+
+    def _overruled(self, used: Reduction) -> Iterator[str]:
+        for key, wanted in vars(reduction_of(self._settings)).items():
+            if (value := getattr(used, key)) not in (wanted, None):
+                yield (
+                    f"the baseline was made with profile.{key} {value}, so that is used for both "
+                    f"sides{f', and not {wanted}' if wanted is not None else ''}"
+                )
+
+
+def _require_alike(base: Reduction, new: Reduction) -> None:
+    for key in ("group_by", "warmup"):
+        values = getattr(base, key), getattr(new, key)
+        if values[0] != values[1] and None not in values:
+            problem = "the baselines were made with profile.{} {} and {}".format(key, *values)
+            raise InputError(problem, fix="export both alike, or compare one with a run")
