@@ -65,7 +65,7 @@ def test_a_side_is_its_own_baseline(side, grouping):
     runs = measured(side, grouping)
     Path("b.json").write_text(baseline_text(runs))
     stored = read_baseline(Path("b.json"))
-    assert replace(stored, source=runs.source) == runs
+    assert replace(stored, source=runs.source, recordings=runs.recordings) == runs
     if diff := judged(stored, runs):
         assert (diff.slower, diff.causes) == ([], ())
 

@@ -261,7 +261,7 @@ class TestAPassWasChecked:
         copy_run("new", repeats=lambda old: [r | {"log": None, "wall_ns": 10**8} for r in old])
         for log in Path("new").glob("*.gz"):
             log.unlink()
-        assert (gate(cubectl).status, gate(cubectl).json["wall_verdict"]) == (2, "faster")
+        assert (gate(cubectl).status, gate(cubectl).json["wall"]["verdict"]) == (2, "faster")
 
     def test_nothing_in_common(self, cubectl):
         write_runs("base", {"A": 1})

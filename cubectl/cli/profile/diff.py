@@ -90,7 +90,7 @@ def diff(
 
 
 def end_with_verdict(result: "Diff") -> None:
-    if result.gate == "incomparable":
+    if result.ruling.outcome == "incomparable":
         fix = "record whole runs of one program, on one kind of machine and backend"
         raise InputError(f"the runs cannot be judged: {result.reasons[0]}", fix=fix)
-    raise typer.Exit(result.exit_status)
+    raise typer.Exit(result.ruling.exit_status)

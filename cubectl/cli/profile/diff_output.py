@@ -55,7 +55,7 @@ def _print_comment(diff: Diff) -> None:
     echo(
         f"**Kernels: {wording.tally(diff)}**"
         if diff.kernels
-        else f"**Wall time: {diff.wall_verdict}**"
+        else f"**Wall time: {diff.wall and diff.wall.verdict}**"
     )
     echo(f"\nVerdict: {markdown_text(wording.conclusion(diff))}")
     for table in _tables(diff, wording.labels_of(diff)):

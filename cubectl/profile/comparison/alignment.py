@@ -139,20 +139,18 @@ def _runs_on_the_cpu(side: Measurements) -> bool:
     return (side.machine or {}).get("gpus") == "none found" or "CpuRuntime" in _runtimes(side)
 
 
-def mismatches(base: Measurements, new: Measurements) -> Iterator[str]:
-    """Differences that change times by more than any regression would."""
-    if base.has_times != new.has_times:
-        yield "only one side was profiled, and profiling slows a program down"
+def mismatches(base: Measurements, new: Measurements) -> Iterator[tuple[str, str]]:
+    """What differs, and how, where that changes times by more than any regression would."""
     for what, before, after in (
         ("runtime", _runtimes(base), _runtimes(new)),
         ("device", sorted(base.devices), sorted(new.devices)),
     ):
         if before and after and before != after:
-            yield f"the base is from another {what}: {', '.join(before)}, now {', '.join(after)}"
+            yield what, f"{', '.join(before)}, now {', '.join(after)}"
     changes = _machine_changes(base, new)
     is_other_gpu = {"gpus", "device"} & changes.keys() and not (base.devices and new.devices)
     if is_other_gpu or ({"cpu", "cpus"} & changes.keys() and _runs_on_the_cpu(new)):
-        yield f"the base is from another machine: {'; '.join(changes.values())}"
+        yield "machine", "; ".join(changes.values())
 
 
 def differences(base: Measurements, new: Measurements) -> Iterator[str]:

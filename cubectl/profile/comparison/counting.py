@@ -5,9 +5,10 @@ from dataclasses import fields, replace
 from heapq import nlargest
 from operator import attrgetter
 
+from cubectl.profile.comparison.change import Verdict
 from cubectl.profile.comparison.matching import Pair, Variant, grouped, pair_parts
 from cubectl.profile.comparison.measurements import Counts, Executed
-from cubectl.profile.comparison.results import LineDiff, Verdict, WorkChange, WorkDiff
+from cubectl.profile.comparison.results import LineDiff, WorkChange, WorkDiff
 
 # The first names a change that all share.
 METRICS = sorted(

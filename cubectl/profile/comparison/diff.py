@@ -1,14 +1,16 @@
 """Compares two sets of runs, and says whether a gate passes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from cubectl.errors import InputError
-from cubectl.profile.comparison import alignment, wording
+from cubectl.profile.comparison import alignment, evidence, wording
 from cubectl.profile.comparison.alignment import CompareBy, Lengths
 from cubectl.profile.comparison.counting import compare_counts
+from cubectl.profile.comparison.judging import reasons_in
 from cubectl.profile.comparison.measurements import Counts, Measurements
-from cubectl.profile.comparison.results import Diff, KernelDiff, Ruling, WorkChange
+from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
+from cubectl.profile.comparison.ruling import Reason, Ruling
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
 from cubectl.profile.comparison.timing import compare_times, compare_totals
 from cubectl.profile.comparison.verdicts import Rules
@@ -49,26 +51,23 @@ def compare(base: Measurements, new: Measurements, criteria: Criteria | None = N
     )
     whole = Rules(criteria.threshold, _RISK_FOR_THE_RUN, criteria.paired)
     whole = whole.shared_by(criteria.looks * (3 if has_times and criteria.gate_wall else 1))
-    doubts: list[str] = []
+    doubts: list[Reason] = []
     if has_times:
         diff, doubts = _with_times(diff, base, new, criteria, whole)
     if base.counts and new.counts:
         diff = _with_counts(diff, base.counts, new.counts, criteria, new.reduction.splits_kernels)
-        doubts += _doubts_of_counts(base.counts, new.counts)
     if base.wall_ns and new.wall_ns and not (diff.steps and diff.steps.compared):
-        wall = compare_totals(base.wall_ns, new.wall_ns, whole)
-        diff = replace(diff, wall=wall, wall_verdict=wall.verdict)
+        diff = replace(diff, wall=compare_totals(base.wall_ns, new.wall_ns, whole))
     elif not (has_times or diff.work):
         raise _nothing_to_compare(base, new)
     elif criteria.gate_wall and not diff.step:
-        doubts.append("profile.gate_wall is set, and there are no wall times of like runs")
+        doubts.append(Reason("no_wall_time"))
 
-    is_timed = has_times or diff.wall_gated
-    mismatches = list(alignment.mismatches(base, new)) if is_timed else []
-    gate, reasons = _ruling(diff, [*base.flaws, *new.flaws, *mismatches], doubts)
-    notes = [*base.flaws, *new.flaws, *mismatches, *alignment.differences(base, new), *diff.notes]
+    lacks = list(evidence.lacking_between(base, new, by_time=has_times or diff.wall_gated))
+    notes = [*map(wording.reason_text, lacks), *alignment.differences(base, new), *diff.notes]
     notes += _caveats(diff, base, new)
-    return replace(diff, gate=gate, reasons=tuple(reasons), notes=tuple(dict.fromkeys(notes)))
+    diff = replace(diff, notes=tuple(dict.fromkeys(notes)))
+    return ruled(diff, [*lacks, *reasons_in(diff), *doubts])
 
 
 def _nothing_to_compare(base: Measurements, new: Measurements) -> InputError:
@@ -81,7 +80,7 @@ def _nothing_to_compare(base: Measurements, new: Measurements) -> InputError:
 
 def _with_times(
     diff: Diff, base: Measurements, new: Measurements, criteria: Criteria, whole: Rules
-) -> tuple[Diff, list[str]]:
+) -> tuple[Diff, list[Reason]]:
     notes = []
     if alignment.has_only_tables(base) != alignment.has_only_tables(new):
         base, new = alignment.as_tables(base), alignment.as_tables(new)
@@ -90,10 +89,7 @@ def _with_times(
     each = Rules(criteria.threshold, _RISK_FOR_ALL_KERNELS, criteria.paired)
     found = compare_times(base, new, lengths, whole, each.shared_by(criteria.looks))
     before, after = base.step_times_ns, new.step_times_ns
-    doubts = [
-        f"many launches of {name} are now warm-up or unmeasured, and were not compared"
-        for name in found.unwatched
-    ]
+    doubts = [Reason("unwatched", name) for name in found.unwatched]
     return replace(
         diff,
         kernels=tuple(found.kernels),
@@ -143,21 +139,10 @@ def _as_row(work: WorkChange) -> KernelDiff:
     )
 
 
-def _doubts_of_counts(base: Counts, new: Counts) -> Iterator[str]:
-    if lost := sorted(set(new.uncounted) - set(base.uncounted)):
-        yield f"could not be counted, unlike in the base: {wording.listed(lost)}"
-
-
-def _ruling(diff: Diff, obstacles: list[str], doubts: list[str]) -> tuple[Ruling, list[str]]:
-    if obstacles:
-        return "incomparable", obstacles
-    if slower := list(wording.regressions(diff)):
-        return "slower", slower
-    if diff.kernels and not any(row.change is not None for row in diff.kernels):
-        return "incomparable", ["no kernel has steady-state times on both sides"]
-    if doubts := [*wording.open_questions(diff), *doubts]:
-        return "undecided", doubts
-    return "pass", []
+def ruled(diff: Diff, reasons: Iterable[Reason]) -> Diff:
+    """`diff` with these reasons weighed beside those that it has."""
+    diff = replace(diff, ruling=Ruling.of([*diff.ruling.reasons, *reasons]))
+    return replace(diff, gate=diff.ruling.outcome, reasons=tuple(wording.reasons(diff)))
 
 
 def _of_lengths(lengths: Lengths | None) -> Iterator[str]:

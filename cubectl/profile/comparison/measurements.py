@@ -90,6 +90,32 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One repeat or one file, whatever came of it."""
+
+    name: str
+    status: int = 0
+    ended: bool = True
+    losses: tuple[str, ...] = ()
+    """How its records show that some are missing."""
+    autotune: str | None = None
+    """How a counted repeat shows that it autotuned."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.ended and not self.status
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A run's folder, or a file by itself."""
+
+    name: str
+    attempts: tuple[Attempt, ...]
+    planned: int = 1
+
+
+@dataclass(frozen=True)
 class Counts:
     """Counted runs of one program."""
 
@@ -126,8 +152,8 @@ class Measurements:
     only_tried: frozenset[str] = frozenset()
     """Kernels and variants that autotune launched, and the program did not."""
     source: Source = Source()
-    flaws: tuple[str, ...] = ()
-    """Why these runs cannot vouch for the program, such as a crash."""
+    recordings: tuple[Recording, ...] = ()
+    """How the runs came about. A baseline has none, as only whole runs become one."""
 
     @property
     def names(self) -> list[str]:

@@ -9,12 +9,14 @@ import numpy as np
 
 from cubectl.errors import InputError
 from cubectl.profile.comparison.measurements import (
+    Attempt,
     Counts,
     Executed,
     Figures,
     KernelRun,
     Measurements,
     Part,
+    Recording,
     Reduction,
     RowGrouping,
 )
@@ -101,14 +103,15 @@ class Reducer:
             for name in map(launches.variants.__getitem__, np.flatnonzero(np.bincount(ids))):
                 names.update((name.kernel, name.variant))
         devices = launches.devices.values() if isinstance(launches, Trace) else ()
-        gap = f"{launches.name}: {launches.incomplete}, so launches may be missing"
+        losses = (launches.incomplete,) if launches.incomplete else ()
+        recording = Recording(launches.name, (Attempt(launches.name, losses=losses),))
         self._so_far = replace(
             known,
             timer=launches.timer,
             step_ns=max(known.step_ns, launches.step_ns),
             grain_ns=_divisor(known.grain_ns, launches.durations_ns),
             devices=tuple(sorted({*known.devices, *devices})),
-            flaws=(*known.flaws, gap) if launches.incomplete else known.flaws,
+            recordings=(*known.recordings, recording),
         )
 
     def measurements(self) -> Measurements:

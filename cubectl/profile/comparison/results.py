@@ -5,28 +5,11 @@ from typing import Literal
 
 from cubectl.profile.comparison.alignment import Lengths
 from cubectl.profile.comparison.causes import Cause
+from cubectl.profile.comparison.change import Change, Verdict
 from cubectl.profile.comparison.measurements import Executed, Source
+from cubectl.profile.comparison.ruling import Outcome, Ruling
 from cubectl.profile.lines.changes import LineGain
 from cubectl.profile.model.launches import Timer
-
-Verdict = Literal["slower", "faster", "same", "unclear", "added", "removed"]
-Ruling = Literal["pass", "slower", "undecided", "incomparable"]
-
-
-@dataclass(frozen=True)
-class Change:
-    """`change` is a fraction of the base: 0.3 is 30% slower. The interval needs a test."""
-
-    base_ns: int | None = None
-    new_ns: int | None = None
-    change: float | None = None
-    change_low: float | None = None
-    change_high: float | None = None
-    verdict: Verdict = "unclear"
-    runs_needed: int | None = None
-    """For `unclear`, the runs a side that should settle it."""
-    undecided: bool = False
-    """It may be much slower, and the runs cannot tell. No gate passes that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,12 +80,12 @@ class Diff:
     overall: Change | None = None
     """The steady-state kernel time of one run, summed from every launch."""
     wall: Change | None = None
-    wall_verdict: Verdict | None = None
     notes: tuple[str, ...] = ()
-    gate: Ruling = "pass"
+    ruling: Ruling = field(default_factory=Ruling)
     """What `--check` makes of it."""
+    gate: Outcome = "pass"
     reasons: tuple[str, ...] = ()
-    """Why the gate does not pass."""
+    """The ruling's outcome, and its reasons as sentences."""
     variants: tuple[KernelDiff, ...] = ()
     """Of the kernels that have several."""
     causes: tuple[Cause, ...] = ()
@@ -133,5 +116,5 @@ class Diff:
         return {name: change for name, change in named.items() if change}
 
     @property
-    def exit_status(self) -> int:
-        return {"pass": 0, "slower": 1, "undecided": 1, "incomparable": 2}[self.gate]
+    def gated_clocks(self) -> dict[str, Change]:
+        return self.clocks if self.wall_gated else {}

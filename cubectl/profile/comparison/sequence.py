@@ -1,6 +1,7 @@
 """When two sides that take turns have been measured often enough."""
 
-from cubectl.profile.comparison.results import Change, Diff
+from cubectl.profile.comparison.change import Change
+from cubectl.profile.comparison.results import Diff
 
 # The numbers of pairs after which the data is judged. The risk is shared among these looks.
 LOOKS = (6, 10, 16, 26, 42, 68, 110)
@@ -24,12 +25,12 @@ def _is_cleared(change: Change, threshold: float) -> bool:
 
 def is_settled(diff: Diff) -> bool:
     """More pairs could not change the gate's answer."""
-    if diff.gate != "pass":
-        return diff.gate != "undecided"
+    if diff.ruling.outcome != "pass":
+        return diff.ruling.outcome != "undecided"
     least_ns = _SHARE_THAT_MATTERS * ((diff.overall and diff.overall.base_ns) or 0)
     watched: list[Change | None] = [
         diff.overall,
-        *(diff.clocks.values() if diff.wall_gated else ()),
+        *diff.gated_clocks.values(),
     ]
     watched += (
         row

@@ -9,6 +9,7 @@ import numpy as np
 
 from cubectl.profile.comparison.alignment import Lengths, timer_step_ns
 from cubectl.profile.comparison.causes import Cause, Unit, explain
+from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.columns import Columns
 from cubectl.profile.comparison.matching import (
     Pair,
@@ -18,7 +19,7 @@ from cubectl.profile.comparison.matching import (
     renamed_kernels,
 )
 from cubectl.profile.comparison.measurements import KernelRun, Measurements, Part
-from cubectl.profile.comparison.results import Change, KernelDiff
+from cubectl.profile.comparison.results import KernelDiff
 from cubectl.profile.comparison.statistics import Floats, Values, pair_weights
 from cubectl.profile.comparison.verdicts import (
     Judged,

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from cubectl.profile.comparison.causes import Cause, summed
+from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.measurements import Source
-from cubectl.profile.comparison.results import Change, Diff, KernelDiff, WorkChange
+from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
+from cubectl.profile.comparison.ruling import Kind, Reason
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
 from cubectl.profile.model.names import abridged_names
 from cubectl.units import counted, format_duration
@@ -24,6 +27,25 @@ CAUSES = {
     "added": "added",
     "removed": "removed",
     "swapped": "swapped",
+}
+_PROFILED = "only one side was profiled, and profiling slows a program down"
+_SENTENCES: dict[Kind, str] = {
+    "crashed": "{subject} ended with status {new}, so it may be partial",
+    "stopped": "{subject} was stopped, ran out of disk or is still going, so it may be partial",
+    "missing_repeats": "{subject} has {new} of its {base} repeats: it was stopped, or is still "
+    "going",
+    "lost_records": "{subject}: {detail}, so work may be missing",
+    "autotuned_counts": "{subject}: {detail}, so its counts do not repeat; to pin its choices, "
+    "keep its cache between runs, or build without the autotune feature",
+    "same_run": "{subject} is the base itself: record the new side, or name it",
+    "other_machine": "the base is from another {subject}: {detail}",
+    "only_base_timed": _PROFILED,
+    "only_new_timed": _PROFILED,
+    "only_samples": "samples show where time went, not how much; add --timer gpu",
+    "nothing_in_common": "no kernel has steady-state times on both sides",
+    "unwatched": "many launches of {subject} are now warm-up or unmeasured, and were not compared",
+    "uncounted": "{subject} could not be counted, unlike in the base",
+    "no_wall_time": "profile.gate_wall is set, and there are no wall times of like runs",
 }
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -107,32 +129,6 @@ def labels_of(diff: Diff) -> dict[str, str]:
     return abridged_names(names_in(diff))
 
 
-def _rows(diff: Diff, rows: Sequence[KernelDiff]) -> Iterator[tuple[str, KernelDiff]]:
-    labels = labels_of(diff) if rows else {}
-    return ((described(_shortened(labels[row.name]), row.description), row) for row in rows)
-
-
-def regressions(diff: Diff) -> Iterator[str]:
-    """Each thing that fails the gate."""
-    timed = (*diff.kernels, *diff.variants) if diff.overall else ()
-    slower = [row for row in timed if row.verdict == "slower"]
-    yield from (f"{name} {row.change:+.0%}" for name, row in _rows(diff, slower))
-    if diff.overall and diff.overall.verdict == "slower":
-        text = f"a run's kernel time {diff.overall.change:+.0%}"
-        cause = next((cause for cause in diff.causes if cause.delta_ns > 0), None)
-        if cause and not slower:
-            text += f", most of all from {subject(cause, labels_of(diff))} ({CAUSES[cause.kind]})"
-        yield text
-    for name, change in diff.clocks.items() if diff.wall_gated else ():
-        if change.verdict == "slower":
-            yield f"{name} {change.change:+.0%}"
-    for work in (*diff.work.kernels, *diff.work.variants, diff.work.overall) if diff.work else ():
-        if work.verdict == "slower":
-            name = described(_shortened(work.name), work.description)
-            line = f", most of all at {work.lines[0].line}" if work.lines else ""
-            yield f"{name} {work_text(work)}{line}"
-
-
 def _question(what: str, change: Change) -> str:
     remedy = "more runs or a finer timer would have to settle it"
     if change.runs_needed and change.change_low is None:
@@ -142,14 +138,31 @@ def _question(what: str, change: Change) -> str:
     return f"{what} is {change_text(change)}, and {remedy}"
 
 
-def open_questions(diff: Diff) -> Iterator[str]:
-    """Each large change that the runs cannot decide."""
-    if diff.overall and diff.overall.undecided:
-        yield _question("a run's kernel time", diff.overall)
-    rows = [row for row in (*diff.kernels, *diff.variants) if row.undecided]
-    yield from (_question(name, row) for name, row in _rows(diff, rows))
-    clocks = diff.clocks.items() if diff.wall_gated else ()
-    yield from (_question(name, change) for name, change in clocks if change.undecided)
+def reason_text(reason: Reason) -> str:
+    return _SENTENCES[reason.kind].format_map(vars(reason))
+
+
+def reasons(diff: Diff) -> Iterator[str]:
+    """A sentence for each reason of the ruling."""
+    labels = labels_of(diff) if diff.ruling.reasons else {}
+    work = (*diff.work.kernels, *diff.work.variants, diff.work.overall) if diff.work else ()
+    works = {row.name: row for row in work}
+    for reason in diff.ruling.reasons:
+        name = _shortened(labels.get(reason.subject or "", reason.subject or ""))
+        if reason.kind == "work":
+            row = works[reason.subject or ""]
+            line = f", most of all at {row.lines[0].line}" if row.lines else ""
+            yield f"{described(name, row.description)} {work_text(row)}{line}"
+        elif reason.time and reason.kind == "unsettled":
+            yield _question(described(name, reason.detail), reason.time)
+        elif reason.time:
+            text = f"{described(name, reason.detail)} {reason.time.change:+.0%}"
+            cause = next((cause for cause in diff.causes if cause.delta_ns > 0), None)
+            if reason.kind == "kernel_time" and cause and not diff.slower:
+                text += f", most of all from {subject(cause, labels)} ({CAUSES[cause.kind]})"
+            yield text
+        else:
+            yield reason_text(replace(reason, subject=name) if reason.subject in labels else reason)
 
 
 def tally(diff: Diff) -> str:
@@ -158,25 +171,34 @@ def tally(diff: Diff) -> str:
     return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
 
 
+def headline(diff: Diff) -> str:
+    outcome = diff.ruling.outcome
+    if outcome != "pass":
+        return "cannot be judged" if outcome == "incomparable" else outcome
+    if slower := [name for name, change in diff.clocks.items() if change.verdict == "slower"]:
+        return f"no kernel is slower, but {slower[-1]} is, which is not gated"
+    if any(c and c.verdict == "unclear" for c in (diff.overall or diff.wall, *diff.kernels)):
+        return "nothing is clearly slower"
+    return "nothing is slower"
+
+
+def grounds(diff: Diff) -> str:
+    """Why the gate fails, or what it measured if it passes."""
+    if diff.ruling.reasons:
+        return listed(diff.reasons, "; ")
+    facts = [f"a run's kernel time {change_text(diff.overall)}"] if diff.overall else []
+    facts += [f"kernels: {tally(diff)}"] if diff.kernels else []
+    facts += [work_text(diff.work.overall)] if diff.work else []
+    facts += (
+        f"{name} {change_text(change)}"
+        for name, change in diff.clocks.items()
+        if name in diff.gated_clocks or change.verdict == "slower"
+    )
+    return "; ".join(facts)
+
+
 def conclusion(diff: Diff) -> str:
-    if diff.gate != "pass":
-        ruling = "cannot be judged" if diff.gate == "incomparable" else diff.gate
-        return f"{ruling}: {listed(diff.reasons, '; ')}"
-    facts = [f"kernels: {tally(diff)}"] if diff.kernels else []
-    if diff.overall:
-        facts.insert(0, f"a run's kernel time {change_text(diff.overall)}")
-    if diff.work:
-        facts.append(work_text(diff.work.overall))
-    slower = [name for name, change in diff.clocks.items() if change.verdict == "slower"]
-    told = (item for item in diff.clocks.items() if diff.wall_gated or item[0] in slower)
-    facts += (f"{name} {change_text(change)}" for name, change in told)
-    if slower:
-        opening = f"no kernel is slower, but {slower[-1]} is, which is not gated"
-    elif any(c and c.verdict == "unclear" for c in (diff.overall or diff.wall, *diff.kernels)):
-        opening = "nothing is clearly slower"
-    else:
-        opening = "nothing is slower"
-    return f"{opening}: {'; '.join(facts)}"
+    return f"{headline(diff)}: {grounds(diff)}"
 
 
 def _age(started: str, now: datetime) -> str:

@@ -19,6 +19,7 @@ from cubectl.profile.comparison.budgets import (
     WorkMetric,
     apply_budget,
 )
+from cubectl.profile.comparison.evidence import lacking
 from cubectl.profile.comparison.measurements import Measurements, Source
 from cubectl.profile.comparison.results import Diff
 from cubectl.settings.sections.profile import ProfileSettings
@@ -96,8 +97,8 @@ def profile_gates(evidence: Evidence) -> Iterator[Gate]:
 
 
 def _within_budget(budget: Budget, evidence: Evidence) -> Outcome:
-    if flaws := evidence.measured.flaws:
-        raise InputError(flaws[0], fix="mend the program, and record it again")
+    if lack := next(lacking(evidence.measured), None):
+        raise InputError(wording.reason_text(lack), fix="mend the program, and record it again")
     result = apply_budget(budget, evidence.measured)
     over = tuple(reading.subject for reading in result.over if budget.kernel)
     return Outcome(result.describe(), None if result.passed else _budget_fix(result), kernels=over)
@@ -118,13 +119,13 @@ def _budget_fix(result: BudgetResult) -> str:
 def _not_slower(evidence: Evidence) -> Outcome:
     diff = evidence.diff
     message = f"{wording.conclusion(diff)} [{diff.new.name} against {diff.base.name}]"
-    if diff.gate == "incomparable":
+    if diff.ruling.outcome == "incomparable":
         return Outcome(message, f"{_RECORD_AGAIN}; or {_renewal(evidence)}", is_error=True)
-    if diff.gate == "undecided":
+    if diff.ruling.outcome == "undecided":
         return Outcome(
             message, "record both sides with a higher --repeat, or use `cubectl compare`"
         )
-    if diff.gate == "slower":
+    if diff.ruling.outcome == "slower":
         fix = f"see `cubectl profile diff`; to accept the change, {_renewal(evidence)}"
         return Outcome(message, fix, kernels=tuple(diff.slower))
     return Outcome(message)

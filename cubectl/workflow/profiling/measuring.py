@@ -1,18 +1,28 @@
 """Reduces inputs to what comparisons and budgets need, reading each once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from cubectl.errors import InputError
 from cubectl.files import shortened
-from cubectl.profile.comparison.diff import CONFIDENCE, Criteria, compare
-from cubectl.profile.comparison.measurements import Measurements, Reduction, Source
+from cubectl.profile.comparison.diff import CONFIDENCE, Criteria, compare, ruled
+from cubectl.profile.comparison.evidence import lacking
+from cubectl.profile.comparison.measurements import (
+    Attempt,
+    Measurements,
+    Recording,
+    Reduction,
+    Source,
+)
 from cubectl.profile.comparison.reducing import Reducer, overview_of, reduce_counts
 from cubectl.profile.comparison.results import Diff
+from cubectl.profile.comparison.ruling import Reason
+from cubectl.profile.comparison.wording import reason_text
 from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.names import portable_name
 from cubectl.profile.work.model import CountedRun
@@ -20,7 +30,7 @@ from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.finding import Recorded
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.profiling.lines import line_gains
-from cubectl.workflow.profiling.work import PINNING, counted_runs
+from cubectl.workflow.profiling.work import counted_runs
 from cubectl.workflow.runs.run_folder import LATEST
 
 Observer = Callable[[Launches], None]
@@ -89,8 +99,8 @@ class Side:
         counts = reduce_counts(self.counted) if self.counted else None
         for reduction, reducer in reducers.items():
             measured = reducer.measurements()
-            flaws = (*measured.flaws, *_flaws_of_counts(self.counted))
-            measured = replace(measured, counts=counts, flaws=flaws)
+            recordings = (*measured.recordings, *map(_counted_recording, self.counted))
+            measured = replace(measured, counts=counts, recordings=recordings)
             self._results[reduction] = with_context(measured, self.inputs)
 
     def _whole_runs(self) -> Iterator[Launches]:
@@ -125,31 +135,26 @@ def _repeats(inputs: Inputs) -> list[Recorded]:
     return [*inputs.repeats(), *(one for one in named if one.folder not in inputs.records)]
 
 
-def _flaws(inputs: Inputs) -> Iterator[str]:
+def _recordings(inputs: Inputs) -> Iterator[Recording]:
+    by_folder: dict[Path, list[Attempt]] = {folder: [] for folder in inputs.records}
     for one in _repeats(inputs):
-        run = f"{one.folder}: run {one.number}"
-        if one.repeat.status:
-            yield f"{run} ended with status {one.repeat.status}, so it may be partial"
-        elif not one.repeat.ended:
-            yield f"{run} was stopped, ran out of disk or is still going, so it may be partial"
-    for folder, record in inputs.records.items():
-        planned, made = record.settings.get("run.repeat"), len(record.repeats)
-        if isinstance(planned, int) and made < planned and all(r.is_whole for r in record.repeats):
-            yield f"{folder} has {made} of its {planned} repeats: it was stopped, or is still going"
+        attempt = Attempt(f"{one.folder}: run {one.number}", one.repeat.status, one.repeat.ended)
+        by_folder.setdefault(one.folder, []).append(attempt)
+    for folder, attempts in by_folder.items():
+        planned = folder in inputs.records and inputs.records[folder].settings.get("run.repeat")
+        yield Recording(str(folder), tuple(attempts), planned if isinstance(planned, int) else 0)
 
 
-def _flaws_of_counts(runs: Iterable[CountedRun]) -> Iterator[str]:
-    for run in runs:
-        if run.incomplete:
-            yield f"{run.name}: {run.incomplete}, so work may be missing"
-        if run.autotune:
-            yield f"{run.name}: {run.autotune}, so its counts do not repeat; {PINNING}"
+def _counted_recording(run: CountedRun) -> Recording:
+    losses = (run.incomplete,) if run.incomplete else ()
+    return Recording(run.name, (Attempt(run.name, losses=losses, autotune=run.autotune),))
 
 
 def with_context(measured: Measurements, inputs: Inputs) -> Measurements:
     """Adds what the runs' records say."""
     records = [*inputs.records.values(), *(one.record for one in _repeats(inputs))]
-    measured = replace(measured, wall_ns=inputs.wall_ns, flaws=(*_flaws(inputs), *measured.flaws))
+    recordings = (*_recordings(inputs), *measured.recordings)
+    measured = replace(measured, wall_ns=inputs.wall_ns, recordings=recordings)
     if not records:
         files = [one.path for one in inputs.sources if one.path.is_file()]
         oldest = min((path.stat().st_mtime for path in files), default=None)
@@ -169,8 +174,8 @@ def baseline_text_of(inputs: Inputs, settings: ProfileSettings) -> str:
     from cubectl.profile.comparison.baseline import baseline_text
 
     measured = Side(inputs).measured(reduction_of(settings))
-    if measured.flaws:
-        problem = f"cannot be a baseline: {measured.flaws[0]}"
+    if lack := next(lacking(measured), None):
+        problem = f"cannot be a baseline: {reason_text(lack)}"
         raise InputError(problem, fix="mend the program, and record it again")
     if not (measured.has_times or measured.wall_ns or measured.counts):
         fix = "record at level profile-medium, as `cubectl run` does"
@@ -198,25 +203,18 @@ class Comparison:
         lines = line_gains(*sides, threshold)
         if lines is not None and not all(side.repeats("time") for side in sides):
             base, new = (with_context(Measurements(()), side).source for side in sides)
-            return Diff(
-                base_runs=len(sides[0].repeats("sample")),
-                new_runs=len(sides[1].repeats("sample")),
-                threshold=threshold,
-                confidence=CONFIDENCE,
-                gate="incomparable",
-                reasons=("samples show where time went, not how much; add --timer gpu",),
-                lines=lines,
-                base=base,
-                new=new,
+            runs = (len(side.repeats("sample")) for side in sides)
+            diff = Diff(
+                next(runs), next(runs), threshold, CONFIDENCE, lines=lines, base=base, new=new
             )
+            return ruled(diff, [Reason("only_samples")])
         return replace(self._judged(), lines=lines)
 
     def _judged(self) -> Diff:
         base, new = (side.measured(self._reduction) for side in (self._base, self._new))
-        if self._is_one_run_by_mistake():
-            flaw = f"{new.source.name} is the base itself: record the new side, or name it"
-            new = replace(new, flaws=(*new.flaws, flaw))
         diff = compare(base, new, criteria_of(self._settings))
+        if self._is_one_run_by_mistake():
+            diff = ruled(diff, [Reason("same_run", new.source.name)])
         used = (base if self._new.stored else new).reduction
         notes = [*self._base.inputs.notes, *self._new.inputs.notes, *self._overruled(used)]
         return replace(diff, notes=tuple(dict.fromkeys([*notes, *diff.notes])))

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from cubectl.errors import CubectlError, InputError
 from cubectl.files import shortened
+from cubectl.profile.comparison.evidence import lacking
 from cubectl.profile.comparison.measurements import Measurements
 from cubectl.profile.comparison.results import Diff
+from cubectl.profile.comparison.wording import reason_text
 from cubectl.profile.kernels.series import SeriesBuilder
 from cubectl.profile.kernels.summary import Pool, Summary, summarize_times
 from cubectl.profile.lines.model import LineProfile
@@ -113,7 +115,7 @@ def gather(configuration: Configuration, inputs: Inputs, modules: Sequence[Path]
     checks = tuple(map(check_gate, declared_gates(settings, evidence)))
     summary, by_variant = gathered.summaries()
     works, lines = gathered.work(counted), _lines(inputs, counted, settings)
-    notes = [*measured.flaws, *evidence.notes, *summary.notes]
+    notes = [*map(reason_text, lacking(measured)), *evidence.notes, *summary.notes]
     notes += lines.notes if lines and lines.measure == "samples" else ()
     notes += (
         f"{one.name} is not counted: {one.reason}" for w in works[:1] for one in w.not_counted
