@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cubectl.profile.model.columns import positions_by_id
 from cubectl.profile.model.launches import Integers, Launches, Role
 from cubectl.profile.model.names import KernelName
-from cubectl.profile.model.times import Warmup, positions_by_id, warmup_marks
+from cubectl.profile.model.times import Warmup, warmup_marks
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Kernel launches as columns, whatever measured them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,16 @@ class Launches:
     def has_role(self, *roles: Role) -> NDArray[np.bool_]:
         if self.roles is None:
             return np.full(len(self.variant_ids), Role.PROGRAM in roles)
-        return np.array([role in roles for role in Role]).take(self.roles)
+        return np.array([role in roles for role in Role])[self.roles]
+
+    def only(self, chosen: slice | NDArray[Any]) -> Self:
+        """These launches, with all else as it is."""
+        return replace(
+            self,
+            variant_ids=self.variant_ids[chosen],
+            durations_ns=self.durations_ns[chosen],
+            roles=None if self.roles is None else self.roles[chosen],
+        )
 
 
 def exact_sum(durations: Integers) -> int:

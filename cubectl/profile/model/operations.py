@@ -15,6 +15,11 @@ Family = Literal[
     "indexing",
     "copies and layout",
     "random",
+    "communication",
+    "transform",
+    "quantization",
+    "interpolation",
+    "loss",
     "other",
 ]
 
@@ -24,11 +29,19 @@ _FEWEST_SAVED = 3  # `Mul Mul Mul` reads better than `Mul × 3`.
 
 # The first that fits wins: convolutions and attention are built on matmul, and named so too.
 _FAMILY_WORDS: dict[Family, str] = {
+    "communication": r"[nr]ccl|msccl\w*",
     "attention": r"attention|attn|flash|fmha",
     "convolution": r"conv(\dd)?|convolution|im2col|col2im|winograd|[wd]grad|fprop|scudnn",
     "matmul": r"matmul|\w*gem[mv]\w*|mul mat|cijk|nvjet|vecmat",
+    "transform": r"\w*fft\w*|dct",
+    "quantization": r"(de)?quant(ize)?",
+    "interpolation": r"interpolate|upsample\w*|grid sampler?|resample|resize",
+    "loss": r"ctc|nll|cross entropy",
     "random": r"random|prng|philox|distribution|dropout",
-    "reduction": r"reduce|reduction|sum|argm(ax|in)|(log ?)?soft ?max|\w*norm|pool(\dd)?|scan",
+    "reduction": (
+        r"reduce|reduction|sum|argm(ax|in)|(log ?)?soft ?max|\w*norm|pool(\dd)?|scan"
+        r"|cumulative|cum(sum|prod|min|max)"
+    ),
     "indexing": r"gather|scatter|select|slice|index(ing)?|embedding|(get|set) rows",
     "copies and layout": (
         r"copy|cpy|contiguous|transpose|permute|flip|repeat|cat|concat|pad|cast|nchw|nhwc|full"

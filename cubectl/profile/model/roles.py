@@ -1,5 +1,6 @@
 """Tells the program's launches from those that CubeCL makes for itself."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -15,6 +16,8 @@ from cubectl.profile.model.trace import HostWork, Trace
 L = TypeVar("L", bound=Launches)
 
 _TRIAL_REACH = 64
+_LEAST_RECURRENCES = 3
+_NEARLY_ALL = 0.8
 _TRIALS, _SAMPLES = 13, 10
 
 
@@ -22,7 +25,7 @@ def roles_by_name(
     variants: Sequence[KernelName], variant_ids: NDArray[np.int32]
 ) -> NDArray[np.int8] | None:
     roles = [Role.CALIBRATION if is_calibration(name) else Role.PROGRAM for name in variants]
-    return np.array(roles, np.int8).take(variant_ids) if any(roles) else None
+    return np.array(roles, np.int8)[variant_ids] if any(roles) else None
 
 
 def with_trials(launches: L, is_trial: NDArray[np.bool_]) -> L:
@@ -33,30 +36,39 @@ def with_trials(launches: L, is_trial: NDArray[np.bool_]) -> L:
     return replace(launches, roles=roles)
 
 
-def _trials_among_timed(
-    variant_ids: NDArray[np.int32], is_timed: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Autotune's trials, from the launches that the program itself timed. Each candidate is
-    launched untimed first. A program that times to the end is a benchmark, and has no trials."""
+def _trials_among_timed(trace: Trace, is_timed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Autotune's trials, among the launches that the program itself timed.
+
+    The tuner warms each candidate up and samples it, goes on with the winner, and tunes a shape
+    once. Timed launches that lack any of this are the program's own benchmark.
+    """
+    ids, is_trial = trace.variant_ids, np.zeros_like(is_timed)
     timed = np.flatnonzero(is_timed)
-    if not len(timed) or timed[-1] == len(is_timed) - 1:
-        return np.zeros_like(is_timed)
-    is_trial = is_timed.copy()
-    ids = variant_ids
-    for first in timed[np.diff(timed, prepend=-2) > 1].tolist():
+    bursts: list[list[int]] = []
+    for run in np.split(timed, np.flatnonzero(np.diff(timed) > 1) + 1):
+        first, at = int(run[0]), int(run[0])
         candidates = set(ids[timed[np.searchsorted(timed, first) :][:_TRIAL_REACH]].tolist())
-        at = first - 1
-        while at >= max(first - _TRIAL_REACH, 0) and not is_trial[at] and ids[at] in candidates:
-            is_trial[at] = True
+        earliest = max(first - _TRIAL_REACH, bursts[-1][1] if bursts else 0)
+        while at > earliest and ids[at - 1] in candidates:
             at -= 1
+        if bursts and at == bursts[-1][1]:
+            bursts[-1][1] = int(run[-1]) + 1
+        else:
+            bursts.append([at, int(run[-1]) + 1])
+    shapes = [np.unique(trace.setup_ids[start:stop]).tobytes() for start, stop in bursts]
+    recurrences = Counter(shapes)
+    for (start, stop), shape in zip(bursts, shapes, strict=True):
+        has_winner = np.isin(ids[stop : stop + _TRIAL_REACH], ids[start:stop]).any()
+        is_sampled = (np.unique(ids[start:stop], return_counts=True)[1] > 1).mean() > _NEARLY_ALL
+        is_trial[start:stop] = is_sampled and has_winner and recurrences[shape] < _LEAST_RECURRENCES
     return is_trial
 
 
 def _trials_between_waits(
     variant_ids: NDArray[np.int32], starts: Integers, waits: Integers
 ) -> NDArray[np.bool_]:
-    """Up to 0.10 on CUDA, the host's clock times a candidate: 3 launches, then 10 that it waits
-    for. The winner's first real launch may follow at once."""
+    """Up to 0.10 on CUDA and HIP, the host's clock times a candidate: 3 launches, then 10 that
+    it waits for. The winner's first real launch may follow at once."""
     is_trial = np.zeros(len(variant_ids), np.bool_)
     bounds = np.flatnonzero(np.diff(variant_ids, prepend=-1, append=-1))
     lengths = np.diff(bounds)
@@ -74,9 +86,10 @@ def with_device_trials(
     is_cubecl = np.array([name.logged != entry_point.name for name, entry_point in pairs], np.bool_)
     ids = trace.variant_ids
     if is_timed.any():
-        return with_trials(trace, _trials_among_timed(ids, is_timed & is_cubecl.take(ids)))
+        is_timed = is_timed & is_cubecl[ids]
+        return with_trials(trace, _trials_among_timed(trace, is_timed)) if is_timed.any() else trace
     is_old = is_cubecl.any() and not any(hash_of(one.name) for one in entry_points)
-    if trace.timer == "cuda" and is_old:
+    if trace.timer != "vulkan" and is_old:
         waits = np.sort(trace.host["end"][trace.host["kind"] == HostWork.WAITING])
         return with_trials(trace, _trials_between_waits(ids, trace.starts_ns, waits))
     return trace

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.errors import InputError
+from cubectl.profile.model.columns import positions_by_id
 from cubectl.profile.model.identity import is_calibration
 from cubectl.profile.model.launches import Integers, Launches, Role
 from cubectl.profile.model.log import Log
@@ -53,15 +54,6 @@ def _leading_warmup(launches: Launches, durations: Integers, warmup: Warmup) -> 
             break
         count += 1
     return count
-
-
-def positions_by_id(ids: NDArray[np.int32], count: int) -> list[Integers]:
-    """For each id below `count`, where it occurs."""
-    keys = ids.astype(np.min_scalar_type(count))  # numpy sorts narrow keys in linear time.
-    order = np.argsort(keys, kind="stable")
-    return np.split(
-        order, np.searchsorted(keys, np.arange(1, count, dtype=keys.dtype), sorter=order)
-    )
 
 
 def _by_variant(

@@ -17,6 +17,15 @@ _KINDS = {
         "a report of Nsight Compute, which replays each launch",
         "record with `cubectl run --timer gpu` for times, or `--sample` for lines",
     ),
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*"rocprofiler-sdk-tool"': (
+        "rocprofv3's JSON, which cubectl does not read",
+        "name the *_results.db that rocprofv3 writes by default, or the *_kernel_trace.csv of "
+        "--output-format csv",
+    ),
+    rb'(?s:.{0,4000}?)"?Time ?\(%\)"?[,; ]+"?Total Time': (
+        "a table of `nsys stats`, which has sums and no launches",
+        NSYS_EXPORT,
+    ),
     rb'(?i:(\xef\xbb\xbf)?"?(kind|domain|correlation_id|index|node_id|name)"?,[^\n]*'
     rb"(start_timestamp|beginns|cpu_cores_count|totaldurationns))": (
         "one of rocprof's tables, but not rocprofv3's trace of kernels",

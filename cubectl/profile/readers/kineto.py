@@ -1,155 +1,172 @@
 """Reads the Chrome trace that Kineto, PyTorch's profiler, writes."""
 
-import codecs
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
-import ijson
+import msgspec
+import numpy as np
 
 from cubectl.errors import InputError
-from cubectl.profile.model.trace import CopyKind, Trace
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.trace import CopyKind, HostWork, Trace
+from cubectl.profile.readers.calls import host_work
+from cubectl.profile.readers.chrome_events import AnyEvent, Details, EventStream, Number
 from cubectl.profile.readers.foreign import OUR_EXPORT
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.trace_builder import (
     BAD_VALUE,
+    LATEST_NS,
     Setup,
     TraceBuilder,
-    Triple,
     copy_kind,
-    host_work,
 )
 
 _START = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*(?:\{.*"(?:traceEvents|deviceProperties)"\s*:\s*\[|\[\s*\{.*"ph"\s*:)',
     re.DOTALL,
 )
-_HEAD = 1 << 16
-_CALLS = {"cuda_runtime", "cuda_driver", "runtime"}
-_COPIES = {"gpu_memcpy", "memcpy"}
-_FILLS = {"gpu_memset", "memset"}
+_RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})')
+_DEVICES = re.compile(rb'"deviceProperties"\s*:\s*(\[(?:\s*\{[^{}]*\}\s*,?)*\s*\])')
+_SPANS = {
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime"), HostWork.CALLING),
+    **dict.fromkeys(("cpu_op", "operator"), HostWork.OPERATOR),
+    "user_annotation": HostWork.RANGE,
+    "python_function": HostWork.FRAME,
+}
+# Older releases file the program's ranges among the operators.
+_RANGE_NAME = re.compile(r"ProfilerStep#|Optimizer\.|enumerate\(DataLoader|## |nccl:")
+_FILLS = ("gpu_memset", "memset")
+_COPIES = ("gpu_memcpy", "memcpy", *_FILLS)
 _GPU_TYPES = (1, 6)  # CUDA and HIP, in PyTorch's DeviceType.
+_NO_DETAILS = Details()
 _WHY_EMPTY = (
     "this Chrome trace has no event of the category `kernel`",
     "record it with PyTorch's profiler, and ProfilerActivity.CUDA among the activities",
 )
 
 
+class _Device(msgspec.Struct):
+    id: int
+    name: str
+
+
 def recognises(head: bytes) -> bool:
     return bool(_START.match(head)) and not re.match(OUR_EXPORT, head)
 
 
-class _Chunks:
-    """What the parser reads from. It reports progress."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self.head = reading.stream.read(_HEAD).removeprefix(codecs.BOM_UTF8)
-
-    def read(self, size: int) -> bytes:
-        self._reading.on_progress()
-        chunk, self.head = self.head[:size], self.head[size:]
-        return chunk or self._reading.stream.read(size)
-
-
 def read(reading: Reading) -> Trace:
-    chunks, found, count = _Chunks(reading), _Events(), 0
-    found.builder.devices = _devices(chunks.head)
-    prefix = "item" if chunks.head.lstrip().startswith(b"[") else "traceEvents.item"
+    stream, found = EventStream(reading.stream, reading.on_progress), _Events()
     try:
-        # Numbers with a point come as Decimal: a float would lose nanoseconds.
-        for event in ijson.items(chunks, prefix):
-            count += 1
-            found.add(event)
-        return found.finish(reading)
-    except (ijson.JSONError, UnicodeError) as error:
-        said = str(error).partition("\n")[0]
-        problem = f"not valid JSON after event {count:,}: {said}"
-    except (*BAD_VALUE, AttributeError) as error:
-        problem = f"event {count:,} is damaged: {error}"
-    except KeyError as error:
-        problem = f"event {count:,} lacks {error}"
-    raise InputError(problem, path=reading.name, fix="export the trace again")
+        for events in stream:
+            found.add(events)
+        found.builder.damaged_spans += stream.damaged
+        found.builder.devices = _devices(stream.surroundings)
+        trace = found.finish(reading)
+    except BAD_VALUE as error:
+        raise InputError(str(error), path=reading.name, fix="export the trace again") from None
+    rank = _RANK.search(stream.surroundings)
+    return replace(trace, ranks={found.process: int(rank[1])}) if rank else trace
 
 
-def _devices(head: bytes) -> dict[int, str]:
-    """They come before the events."""
-    devices = {}
-    with suppress(ijson.JSONError, KeyError, *BAD_VALUE):
-        for device in ijson.items(head, "deviceProperties.item"):
-            devices[int(device["id"])] = str(device["name"])
-    return devices
+def _devices(text: bytes) -> dict[int, str]:
+    with suppress(msgspec.MsgspecError, UnicodeError):
+        if listed := _DEVICES.search(text):
+            return {one.id: one.name for one in msgspec.json.decode(listed[1], type=list[_Device])}
+    return {}
 
 
-def _nanoseconds(microseconds: Any) -> int:
-    if type(microseconds) is int:
-        return microseconds * 1000
-    exact = Decimal(microseconds)
-    if exact.adjusted() > 18:
-        raise ValueError(f"{microseconds} µs is no time")
-    return round(exact * 1000)
+def _nanoseconds(microseconds: Sequence[Any]) -> Integers:
+    """What is missing, or no time, becomes -LATEST_NS."""
+    with np.errstate(over="ignore"):
+        values = np.array(microseconds, np.float64)
+    is_time = np.abs(values) < LATEST_NS // 2000
+    if isinstance(microseconds[0], Decimal):
+        exact = (
+            round(one * 1000) if ok else 0 for one, ok in zip(microseconds, is_time, strict=True)
+        )
+        return np.where(is_time, np.fromiter(exact, np.int64), -LATEST_NS)
+    fractions, wholes = np.modf(np.where(is_time, values, 0))
+    exactly = wholes.astype(np.int64) * 1000 + np.rint(fractions * 1000).astype(np.int64)
+    return np.where(is_time, exactly, -LATEST_NS)
 
 
-def _span(event: dict[str, Any]) -> tuple[int, int]:
-    start = _nanoseconds(event["ts"])
-    return start, start + _nanoseconds(event["dur"])
+def _spans(events: Sequence[AnyEvent]) -> tuple[Integers, Integers]:
+    starts = _nanoseconds([event.ts for event in events])
+    return starts, starts + _nanoseconds([event.dur for event in events])
 
 
-def _triple(sizes: Any) -> Triple:
-    x, y, z = map(int, sizes or (0, 0, 0))
-    return x, y, z
-
-
-def _number(value: Any) -> int:
+@lru_cache(maxsize=4096)
+def _number(value: Number) -> int:
     """Older traces have `stream 7`, and 0 stands for what is not there."""
     if isinstance(value, str):
-        return int(digits[0]) if (digits := re.search(r"\d+", value)) else 0
+        return int(digits[0]) if (digits := re.search(r"\d{1,18}", value)) else 0
     return int(value or 0)
 
 
 class _Events:
     def __init__(self) -> None:
         self.builder = TraceBuilder()
-        self._process = 0
+        self.process = 0
+        """A file is of one process, which only the host's events name."""
         self._reserved: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self._last_reserved: dict[int, int] = {}
 
-    def add(self, event: dict[str, Any]) -> None:
-        if event.get("ph") != "X":
-            if event.get("name") == "[memory]":
+    def add(self, events: Sequence[AnyEvent]) -> None:
+        by_category: dict[str | None, list[AnyEvent]] = defaultdict(list)
+        for event in events:
+            if event.ph == "X":
+                by_category[event.cat].append(event)
+            elif event.name == "[memory]":
                 self._add_memory(event)
-            return
-        category = str(event.get("cat")).lower()
-        if category in _CALLS:
-            self._process = self._process or _number(event.get("pid"))
-            if host_work(event["name"]):
-                self.builder.add_call(event["name"], *_span(event), 0)
-        elif category == "kernel":
-            details = event.get("args") or {}
-            setup = Setup(
-                *_place(event, details),
-                _triple(details.get("grid")),
-                _triple(details.get("block")),
-                _number(details.get("registers per thread")),
-                _number(details.get("shared memory")),
-            )
-            self.builder.add_launch(event["name"], *_span(event), setup)
-        elif category in _COPIES or category in _FILLS:
-            details = event.get("args") or {}
-            kind = CopyKind.FILL if category in _FILLS else copy_kind(event["name"])
-            size = int(details.get("bytes", -1))
-            self.builder.add_copy(kind, *_span(event), size, Setup(*_place(event, details)))
+        for category, own in by_category.items():
+            category = (category or "").lower()
+            if category in _SPANS:
+                self._add_spans(own, _SPANS[category])
+            elif category == "kernel":
+                for name, span, setup, details in _on_the_device(own):
+                    self.builder.add_launch(name, *span, setup, details.correlation)
+            elif category in _COPIES:
+                for name, span, place, details in _on_the_device(own):
+                    kind = CopyKind.FILL if category in _FILLS else copy_kind(name)
+                    facts = details.bytes, place, details.correlation, "Pageable" in name
+                    self.builder.add_copy(kind, span, *facts)
 
-    def _add_memory(self, event: dict[str, Any]) -> None:
+    def _add_spans(self, events: Sequence[AnyEvent], kind: HostWork) -> None:
+        self.process = self.process or _number(events[0].pid)
+        names = [event.name or "" for event in events]
+        numbers = {name: self.builder.span_name(name) for name in dict.fromkeys(names)}
+        details = [event.args or _NO_DETAILS for event in events]
+        if kind == HostWork.CALLING:
+            kinds = {name: host_work(name) for name in numbers}
+            links = [one.correlation for one in details]
+        else:
+            kinds = {name: HostWork.RANGE if _RANGE_NAME.match(name) else kind for name in numbers}
+            links = [one.sequence for one in details]
+        columns = (
+            [_number(event.tid) for event in events],
+            *_spans(events),
+            list(map({name: int(one) for name, one in kinds.items()}.__getitem__, names)),
+            list(map(numbers.__getitem__, names)),
+            links,
+        )
+        self.builder.add_spans((0, *(np.array(column, np.int64) for column in columns)))
+
+    def _add_memory(self, event: AnyEvent) -> None:
         """What PyTorch's pool holds, which is what the driver would see."""
-        details = event.get("args") or {}
-        if details.get("Device Type") in _GPU_TYPES and "Total Reserved" in details:
-            device, reserved = int(details["Device Id"]), int(details["Total Reserved"])
-            if self._last_reserved.get(device) != reserved:
-                self._reserved[device].append((_nanoseconds(event["ts"]), reserved))
-                self._last_reserved[device] = reserved
+        details = event.args or _NO_DETAILS
+        if (
+            details.device_type in _GPU_TYPES
+            and details.reserved_bytes >= 0
+            and event.ts is not None
+        ):
+            levels = self._reserved[details.device_id]
+            if not levels or levels[-1][1] != details.reserved_bytes:
+                levels.append((int(_nanoseconds([event.ts])[0]), details.reserved_bytes))
 
     def finish(self, reading: Reading) -> Trace:
         for device, levels in self._reserved.items():
@@ -157,17 +174,21 @@ class _Events:
             for time, reserved in sorted(levels):
                 self.builder.add_memory(time, reserved - before, 0, device)
                 before = reserved
-        trace = self.builder.finish(reading, "kineto", _WHY_EMPTY)
-        # A file is of one process, which only the host's events name.
-        for table in (trace.setups, trace.copies, trace.host, trace.memory):
-            table["process"] = self._process
-        return trace
+        return self.builder.finish(reading, "kineto", _WHY_EMPTY, self.process)
 
 
-def _place(event: dict[str, Any], details: dict[str, Any]) -> Triple:
-    """A device's event has the device as its pid, and the stream as its tid."""
-    device, stream = (
-        details.get("device", event.get("pid")),
-        details.get("stream", event.get("tid")),
-    )
-    return 0, _number(device), _number(stream)
+def _on_the_device(
+    events: Sequence[AnyEvent],
+) -> Iterator[tuple[str, tuple[int, int], Setup, Details]]:
+    starts, ends = _spans(events)
+    is_damaged = (starts == -LATEST_NS) | (ends < starts)
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    for event, span, has_damage in zip(events, spans, is_damaged.tolist(), strict=True):
+        if has_damage or event.name is None:
+            raise ValueError(f"{event.name} is damaged: ts is {event.ts}, and dur {event.dur}")
+        one = event.args or _NO_DETAILS
+        # A device's event has the device as its pid, and the stream as its tid.
+        device = _number(event.pid if one.device is None else one.device)
+        stream = _number(event.tid if one.stream is None else one.stream)
+        setup = Setup(0, device, stream, one.grid, one.block, one.registers, one.shared_bytes)
+        yield event.name, span, setup, one

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cubectl.errors import InputError
 from cubectl.profile.model import trace
+from cubectl.profile.model.columns import sort_together
 from cubectl.profile.model.identity import EntryPoint, named_entry_points
 from cubectl.profile.model.launches import UNTIMED, Integers, Timer
 from cubectl.profile.model.roles import (
@@ -21,7 +22,7 @@ from cubectl.profile.model.roles import (
     with_wgpu_checks,
 )
 from cubectl.profile.model.threads import map_in_threads
-from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.model.trace import HostWork, Table, Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.probe_blocks import MAGIC, Block, iter_blocks
 from cubectl.units import counted
@@ -31,6 +32,7 @@ _Process = tuple[int, int]
 
 class Kind(IntEnum):
     BEGIN, KERNEL, DEVICE, FAULT, LAUNCH, COPY, HOST, MEMORY, WINDOW, DROPPED, END = range(1, 12)
+    NAME, RANGE = 12, 13
 
 
 _TIMERS: dict[int, Timer] = {1: "cuda", 2: "vulkan"}
@@ -42,20 +44,22 @@ SETTING = np.dtype(
     [
         *[("kernel", "<u4"), ("stream", "<u4"), ("grid", "<u4", 3), ("shared_bytes", "<u4")],
         *[("block", "<u2", 3), ("registers", "<u2"), ("device", "<u2"), ("flags", "<u2")],
+        ("thread", "<u4"),
     ]
 )
-LAUNCH = np.dtype([*_SPAN, ("order", "<i8"), ("setting", "<u4", 9), ("_", "<u4")])
+LAUNCH = np.dtype([*_SPAN, ("order", "<i8"), ("setting", "<u4", 10)])
+ISSUED_LAUNCH = np.dtype([*LAUNCH.descr, ("issued", "<i8")])
 COPY = np.dtype([*_SPAN, ("bytes", "<i8"), ("stream", "<u4"), ("device", "<u2"), ("kind", "<u2")])
+ISSUED_COPY = np.dtype([*COPY.descr, ("issued", "<i8"), ("thread", "<u4"), ("flags", "<u4")])
+NAME = np.dtype([("id", "<u4"), ("_", "<u4")])
+RANGE = np.dtype([*_SPAN, ("thread", "<u4"), ("name", "<u4")])
 HOST = np.dtype([*_SPAN, ("thread", "<u4"), ("kind", "<u4")])
 MEMORY = np.dtype([("time", "<i8"), ("bytes", "<i8"), ("device", "<u4"), ("_", "<u4")])
 WINDOW = np.dtype([("first", "<i8"), ("last", "<i8"), ("stream", "<u4"), ("_", "<u4")])
 _DROPPED = np.dtype([("count", "<u8")])
-_TABLES = {
-    Kind.COPY: (COPY, trace.COPY),
-    Kind.HOST: (HOST, trace.HOST),
-    Kind.MEMORY: (MEMORY, trace.MEMORY),
-}
-_INDIRECT = 1
+_TABLES = (Kind.COPY, Kind.HOST, Kind.RANGE, Kind.MEMORY)
+_INDIRECT, _IN_GRAPH, _PAGEABLE = 1, 2, 1
+_LONGEST_NARROW_LEAD = np.iinfo(np.int32).max
 _BATCH_SIZE = 2 << 20
 _NO_GPU_WORK = "check that the program uses CUDA or Vulkan; `cubectl doctor` tries both probes"
 
@@ -84,7 +88,9 @@ class _Batch(NamedTuple):
     setting_ids: NDArray[np.int32]
     starts: Integers
     durations: Integers
-    orders: Integers
+    leads: Integers | None
+    order_steps: NDArray[np.signedinteger]
+    first_order: int
 
 
 def _columns(block: Block) -> _Batch:
@@ -96,8 +102,16 @@ def _columns(block: Block) -> _Batch:
     starts, durations = launches["start"].copy(), launches["end"] - launches["start"]
     is_untimed = (starts <= 0) | (durations < 0) | (launches["end"] <= 0)
     starts[is_untimed], durations[is_untimed] = 0, UNTIMED
-    orders = launches["order"].copy()
-    return _Batch(block.process, encoded.dictionary.to_pylist(), ids, starts, durations, orders)
+    leads = None
+    if block.item_size >= ISSUED_LAUNCH.itemsize:
+        issued = block.items(ISSUED_LAUNCH)["issued"]
+        starts[is_untimed] = np.maximum(issued[is_untimed], 0)
+        leads = np.where(issued > 0, starts - issued, 0)
+    # Orders are needed only if a window follows, so they are kept as small differences.
+    steps = np.diff(launches["order"], prepend=launches["order"][0])
+    steps = steps.astype(np.min_scalar_type(-max(int(steps.max()) + 1, -int(steps.min()), 1)))
+    columns = ids, starts, durations, leads, steps, int(launches["order"][0])
+    return _Batch(block.process, encoded.dictionary.to_pylist(), *columns)
 
 
 def _joined(blocks: list[Block]) -> Block:
@@ -111,13 +125,15 @@ def entry_points_in(stream: BinaryIO) -> set[str]:
 
 class _Builder:
     def __init__(self) -> None:
-        self.starts, self.durations, self.orders = array("q"), array("q"), array("q")
-        self.setting_ids = array("i")
+        self.starts, self.durations = array("q"), array("q")
+        self.setting_ids, self.leads = array("i"), array("i")
+        self.orders: list[tuple[int, NDArray[np.signedinteger]]] = []
+        self.names: dict[tuple[_Process, int], str] = {}
         self.settings: dict[tuple[_Process, bytes], int] = {}
         self.kernels: dict[tuple[_Process, int], EntryPoint] = {}
         self.devices: dict[_Process, dict[int, str]] = defaultdict(dict)
         self.step_ps: Counter[_Process] = Counter()
-        self.tables: dict[tuple[int, int, int], list[Block]] = defaultdict(list)
+        self.tables: dict[tuple[int, _Process, int], list[Block]] = defaultdict(list)
         self.windows: dict[_Process, list[Table]] = defaultdict(list)
         self.launches: Counter[int] = Counter()
         self.unended: set[_Process] = set()
@@ -146,9 +162,20 @@ class _Builder:
         settings = self.settings
         ids = [settings.setdefault((batch.process, one), len(settings)) for one in batch.settings]
         self.setting_ids.frombytes(np.array(ids, np.int32).take(batch.setting_ids).data.cast("B"))
+        if batch.leads is not None:
+            self._add_leads(batch.leads)
         self.starts.frombytes(batch.starts.data.cast("B"))
         self.durations.frombytes(batch.durations.data.cast("B"))
-        self.orders.frombytes(batch.orders.data.cast("B"))
+        self.orders.append((batch.first_order, batch.order_steps))
+
+    def _add_leads(self, leads: Integers) -> None:
+        if self.leads.typecode == "i" and np.abs(leads).max() > _LONGEST_NARROW_LEAD:
+            self.leads = array("q", self.leads)
+        self._pad_leads()
+        self.leads.frombytes(leads.astype(self.leads.typecode).data.cast("B"))
+
+    def _pad_leads(self) -> None:
+        self.leads.frombytes(bytes(self.leads.itemsize * (len(self.starts) - len(self.leads))))
 
     def _add(self, block: Block) -> None:
         process = block.process
@@ -157,12 +184,14 @@ class _Builder:
         if block.kind == Kind.LAUNCH:
             self.launches[block.api] += len(block.payload)
         elif block.kind in _TABLES:
-            self.tables[block.kind, block.pid, block.item_size].append(block)
+            self.tables[block.kind, process, block.item_size].append(block)
         elif block.kind == Kind.WINDOW:
             self.windows[process].append(block.items(WINDOW))
         elif block.kind == Kind.KERNEL:
             code_hash, number, _ = block.items(KERNEL)[0].item()
             self.kernels[process, number] = EntryPoint(block.text(KERNEL.itemsize), code_hash)
+        elif block.kind == Kind.NAME:
+            self.names[process, int(block.items(NAME)["id"][0])] = block.text(NAME.itemsize)
         elif block.kind == Kind.DEVICE:
             number, step_ps = block.items(DEVICE)[0].item()
             self.devices[process][number] = block.text(DEVICE.itemsize)
@@ -181,11 +210,13 @@ class _Builder:
         starts = _with_neighbours_for_untimed(np.frombuffer(self.starts, np.int64))
         durations = np.frombuffer(self.durations, np.int64)
         in_windows = self._in_windows(processes, settings, ids)
-        self.orders = array("q")
-        if (starts[1:] < starts[:-1]).any():
-            order = np.argsort(starts, kind="stable")
-            for column in (ids, starts, durations, in_windows):
-                column[:] = column[order]
+        self.orders.clear()
+        leads = None
+        if self.leads:
+            self._pad_leads()
+            leads = np.frombuffer(self.leads, np.dtype(self.leads.typecode))
+        marked = [in_windows] if self.windows else []
+        sort_together(starts, ids, durations, *marked, *([] if leads is None else [leads]))
 
         unknown = EntryPoint("(unknown)")
         entry_points: dict[EntryPoint, int] = {}
@@ -194,12 +225,17 @@ class _Builder:
             for key in zip(processes, settings["kernel"].tolist(), strict=True)
         ]
         variants = named_entry_points([*entry_points], reading.known, is_cubecl=reading.is_cubecl)
-        variant_ids = np.array(by_setting, np.int32).take(ids)
+        variant_ids = np.array(by_setting, np.int32)[ids]
         setups = np.zeros(len(settings), trace.SETUP)
         setups["process"] = [pid for pid, _ in processes]
         _copy_fields(settings, setups)
+        setups["thread"][settings["thread"] == 0] = trace.NO_THREAD
+        setups["in_graph"] = settings["flags"] & _IN_GRAPH > 0
         working = dict.fromkeys(processes)
-        host = self._table(Kind.HOST, "start")
+        span_names = {"": 0}
+        host = [*map(_calls, self._blocks(Kind.HOST))]
+        host += (self._ranges(block, span_names) for block in self._blocks(Kind.RANGE))
+        memory = (_converted(block, MEMORY, trace.MEMORY) for block in self._blocks(Kind.MEMORY))
         api = max(self.launches or self.apis, key=self.launches.__getitem__, default=1)
         found = Trace(
             name=reading.name,
@@ -213,11 +249,12 @@ class _Builder:
             starts_ns=starts,
             setups=setups,
             setup_ids=ids,
-            copies=self._table(Kind.COPY, "start"),
-            host=host,
-            memory=self._table(Kind.MEMORY, "time"),
+            leads_ns=leads,
+            copies=_table(map(_copies, self._blocks(Kind.COPY)), trace.COPY, "start"),
+            host=_table(host, trace.HOST, "start"),
+            span_names=tuple(span_names),
+            memory=_table(memory, trace.MEMORY, "time"),
             devices={n: name for one in working for n, name in self.devices[one].items()},
-            began_ns=int(host["start"][0]) if len(host) else None,
             why_empty=self._why_empty(),
         )
         found = with_wgpu_checks(found, settings["flags"] & _INDIRECT > 0)
@@ -227,7 +264,6 @@ class _Builder:
     def _in_windows(
         self, processes: list[_Process], settings: Table, ids: NDArray[np.int32]
     ) -> NDArray[np.bool_]:
-        orders = np.frombuffer(self.orders, np.int64)
         marks = np.zeros(len(ids), np.bool_)
         for process, blocks in self.windows.items():
             windows = np.concatenate(blocks)
@@ -235,21 +271,30 @@ class _Builder:
             is_own = np.array([one == process for one in processes], np.bool_)
             for stream in np.unique(windows["stream"]):
                 own = windows[windows["stream"] == stream]
-                at = np.flatnonzero((is_own & (settings["stream"] == stream)).take(ids))
-                opened = np.searchsorted(np.sort(own["first"]), orders[at], side="right")
-                marks[at] = opened > np.searchsorted(np.sort(own["last"]), orders[at])
+                firsts, lasts, done = np.sort(own["first"]), np.sort(own["last"]), 0
+                is_there = is_own & (settings["stream"] == stream)
+                for first_order, steps in self.orders:
+                    at = np.flatnonzero(is_there[ids[done : done + len(steps)]])
+                    orders = (first_order + np.cumsum(steps, dtype=np.int64))[at]
+                    opened = np.searchsorted(firsts, orders, side="right")
+                    marks[done + at] = opened > np.searchsorted(lasts, orders)
+                    done += len(steps)
         return marks
 
-    def _table(self, kind: Kind, clock: str) -> Table:
-        layout, result = _TABLES[kind]
-        parts = (_joined(blocks) for key, blocks in self.tables.items() if key[0] == kind)
-        table = np.concatenate(
-            [np.empty(0, result), *(_converted(b, layout, result) for b in parts)]
-        )
-        table = table[table[clock] > 0]
-        return table[np.argsort(table[clock], kind="stable")]
+    def _blocks(self, kind: Kind) -> Iterator[Block]:
+        return (_joined(blocks) for key, blocks in self.tables.items() if key[0] == kind)
+
+    def _ranges(self, block: Block, span_names: dict[str, int]) -> Table:
+        table = _converted(block, RANGE, trace.HOST)
+        own, ids = np.unique(block.items(RANGE)["name"], return_inverse=True)
+        names = (self.names.get((block.process, number), "") for number in own.tolist())
+        numbers = [span_names.setdefault(name, len(span_names)) for name in names]
+        table["kind"], table["name"], table["link"] = HostWork.RANGE, np.take(numbers, ids), -1
+        return table
 
     def _why_incomplete(self, working: dict[_Process, None]) -> str | None:
+        if self.faults:
+            return self.faults[0]
         if self.dropped:
             return f"the probe dropped {counted(self.dropped, 'record')}"
         if self.damaged:
@@ -259,7 +304,7 @@ class _Builder:
         return None
 
     def _notes(self, found: Trace) -> tuple[str, ...]:
-        notes = list(dict.fromkeys(self.faults))
+        notes = [fault for fault in dict.fromkeys(self.faults) if fault != found.incomplete]
         if found.incomplete:
             notes.append(f"{found.incomplete}, so launches may be missing")
         if len(self.launches) > 1:
@@ -284,6 +329,33 @@ def _converted(block: Block, layout: np.dtype[np.void], result: np.dtype[np.void
     table["process"] = block.pid
     _copy_fields(items, table)
     return table
+
+
+def _calls(block: Block) -> Table:
+    table = _converted(block, HOST, trace.HOST)
+    table["kind"][~np.isin(table["kind"], (HostWork.COMPILING, HostWork.ALLOCATING))] = (
+        HostWork.WAITING
+    )
+    table["link"] = -1
+    return table
+
+
+def _copies(block: Block) -> Table:
+    has_issuer = block.item_size >= ISSUED_COPY.itemsize
+    table = _converted(block, ISSUED_COPY if has_issuer else COPY, trace.COPY)
+    if has_issuer:
+        flags = block.items(ISSUED_COPY)["flags"]
+        table["is_pageable"], table["in_graph"] = flags & _PAGEABLE > 0, flags & _IN_GRAPH > 0
+    is_unknown = (table["issued"] <= 0) | (table["thread"] == 0)
+    table["thread"][is_unknown] = trace.NO_THREAD
+    table["issued"][is_unknown] = table["start"][is_unknown]
+    return table
+
+
+def _table(parts: Iterable[Table], layout: np.dtype[np.void], clock: str) -> Table:
+    table = np.concatenate([np.empty(0, layout), *parts])
+    table = table[table[clock] > 0]
+    return table[np.argsort(table[clock], kind="stable")]
 
 
 def _with_neighbours_for_untimed(starts: Integers) -> Integers:

@@ -1,17 +1,20 @@
 """Reads rocprofv3's kernel_trace.csv, with the copies and HIP calls in the files beside it."""
 
 import csv
+import gzip
 import io
 import re
 from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import BinaryIO
+from pathlib import Path
+from typing import BinaryIO, cast
 
 from cubectl.errors import InputError
 from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.trace_builder import (
     BAD_VALUE,
+    NO_LINK,
     Setup,
     TraceBuilder,
     Triple,
@@ -44,10 +47,12 @@ def read(reading: Reading) -> Trace:
         for name, column, add in (
             ("memory_copy_trace.csv", "direction", files.add_copy),
             ("hip_api_trace.csv", "function", files.add_call),
+            ("marker_api_trace.csv", "function", files.add_range),
         ):
-            if (path := reading.path.with_name(prefix + name)).is_file():
-                with path.open("rb") as stream:
-                    files.read(stream, str(path), column, add)
+            beside = [reading.path.with_name(prefix + name + ending) for ending in ("", ".gz")]
+            if path := next(filter(Path.is_file, beside), None):
+                with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+                    files.read(cast(BinaryIO, stream), str(path), column, add)
     try:
         return files.builder.finish(reading, "rocprof", _WHY_EMPTY)
     except BAD_VALUE as error:
@@ -55,13 +60,22 @@ def read(reading: Reading) -> Trace:
 
 
 def _number(row: _Row, *columns: str) -> int:
-    """From the first of `columns` that this release of ROCm has. An agent may be `Agent 1`."""
+    """From the first of `columns` that this release of ROCm has."""
     column = next((column for column in columns if column in row), None)
     if column is None:
         return 0
-    if not (digits := row[column].removeprefix("Agent ")).isdecimal():
+    if not (digits := row[column]).isdecimal():
         raise ValueError(f"{column} is {row[column]!r}, not a whole number")
     return int(digits)
+
+
+def _agent(row: _Row, column: str) -> int:
+    """`1`, `Agent 1` or `GPU 1`, as the release and --agent-index have it."""
+    return _number({column: re.sub(r"(?i)\A(?:agent|[cg]pu) *", "", row.get(column, "0"))}, column)
+
+
+def _link(row: _Row) -> int:
+    return _number(row, "correlation_id") or NO_LINK
 
 
 def _triple(row: _Row, column: str) -> Triple:
@@ -109,24 +123,30 @@ class _Files:
         block = _triple(row, "workgroup_size")
         setup = Setup(
             process=0,
-            device=_number(row, "agent_id"),
+            device=_agent(row, "agent_id"),
             stream=_number(row, "stream_id", "queue_id"),
             grid=cubes(_triple(row, "grid_size"), block),
             block=block,
             registers=_number(row, "vgpr_count"),
             shared_bytes=_number(row, "lds_block_size", "group_segment_size"),
         )
-        self.builder.add_launch(row["kernel_name"].removesuffix(".kd"), *_span(row), setup)
+        name = row["kernel_name"].removesuffix(".kd")
+        self.builder.add_launch(name, *_span(row), setup, _link(row))
 
     def add_copy(self, row: _Row) -> None:
         kind = copy_kind(row["direction"])
-        source, target = _number(row, "source_agent_id"), _number(row, "destination_agent_id")
+        source, target = _agent(row, "source_agent_id"), _agent(row, "destination_agent_id")
         if kind == CopyKind.WITHIN_DEVICE and source != target:
             kind = CopyKind.BETWEEN_DEVICES
         place = Setup(
             0, target if kind == CopyKind.TO_DEVICE else source, _number(row, "stream_id")
         )
-        self.builder.add_copy(kind, *_span(row), _number(row, "bytes", "size") or -1, place)
+        size = _number(row, "bytes", "size") or -1
+        self.builder.add_copy(kind, _span(row), size, place, _link(row))
 
     def add_call(self, row: _Row) -> None:
-        self.builder.add_call(row["function"], *_span(row), 0)
+        thread = 0, _number(row, "thread_id")
+        self.builder.add_call(row["function"], _span(row), thread, _link(row))
+
+    def add_range(self, row: _Row) -> None:
+        self.builder.add_range(row["function"], _span(row), (0, _number(row, "thread_id")))

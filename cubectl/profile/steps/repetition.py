@@ -12,8 +12,8 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from cubectl.profile.model.columns import positions_by_id
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.times import positions_by_id
 
 Ids = NDArray[np.int32]
 Hashes = NDArray[np.uint64]

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from cubectl.profile.model.columns import positions_by_id
 from cubectl.profile.model.identity import hash_of
 from cubectl.profile.model.launches import Integers, Role
 from cubectl.profile.model.names import KernelName, base_name
-from cubectl.profile.model.times import positions_by_id
 from cubectl.profile.model.trace import Trace
 from cubectl.profile.work.model import Peaks, Size, Work, added
 

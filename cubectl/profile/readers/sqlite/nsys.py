@@ -9,6 +9,8 @@ from cubectl.profile.readers.trace_builder import Setup, TraceBuilder
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _SPAN_AND_PLACE = ("start", "end", "globalPid|0", "deviceId|0", "streamId|0")
+_LINK = "correlationId|-1"
+_RANGES = (59, 60)  # Pushed and popped, or started and ended, in ENUM_NSYS_EVENT_TYPE.
 _SHAPE = tuple(f"{what}{axis}|0" for what in ("grid", "block") for axis in "XYZ")
 _RESOURCES = ("registersPerThread|0", "staticSharedMemory|0", "dynamicSharedMemory|0")
 # By ENUM_CUDA_MEMCPY_OPER, which counts arrays and unified memory apart.
@@ -18,7 +20,7 @@ _COPY_KINDS = {
     **dict.fromkeys((5, 6, 7, 8), CopyKind.WITHIN_DEVICE),
     **dict.fromkeys((10, 13), CopyKind.BETWEEN_DEVICES),
 }
-_HOST_MEMORY = (0, 1)  # Pageable and pinned, in ENUM_CUDA_MEM_KIND.
+_PAGEABLE, _PINNED = 0, 1  # In ENUM_CUDA_MEM_KIND.
 _WHY_EMPTY = (
     "this export of Nsight Systems has no CUDA kernel",
     "capture with `nsys profile --trace=cuda --cuda-graph-trace=node`",
@@ -34,6 +36,10 @@ def _pid(global_id: int) -> int:
     return global_id >> 24 & 0xFFFFFF
 
 
+def _thread(global_id: int) -> tuple[int, int]:
+    return _pid(global_id), global_id & 0xFFFFFF
+
+
 def read(database: Database, reading: Reading) -> Trace:
     builder = TraceBuilder()
     strings = dict(database.rows("StringIds", "id", "value"))
@@ -44,29 +50,39 @@ def read(database: Database, reading: Reading) -> Trace:
         numbers.get(gpu, gpu): str(name) for gpu, name in gpus if gpu in numbers or not numbers
     }
 
-    kernel = (*_SPAN_AND_PLACE, "demangledName|shortName", *_SHAPE, *_RESOURCES)
+    kernel = (*_SPAN_AND_PLACE, "demangledName|shortName", *_SHAPE, *_RESOURCES, _LINK)
     for row in database.rows(f"{_ACTIVITY}KERNEL", *kernel):
         start, end, process, device, stream, name = row[:6]
-        shape, (registers, static, dynamic) = (row[6:9], row[9:12]), row[12:]
+        shape, (registers, static, dynamic, link) = (row[6:9], row[9:12]), row[12:]
         setup = Setup(_pid(process), device, stream, *shape, registers, static + dynamic)
-        builder.add_launch(strings[name], start, end, setup)
+        builder.add_launch(strings[name], start, end, setup, link)
     reading.on_progress()
+    copy = (*_SPAN_AND_PLACE, "bytes|-1", "copyKind|0", _LINK, "srcKind|2", "dstKind|2")
     for table in ("MEMCPY", "MEMSET"):
-        for row in database.rows(_ACTIVITY + table, *_SPAN_AND_PLACE, "bytes|-1", "copyKind|0"):
-            start, end, process, device, stream, size, number = row
+        for row in database.rows(_ACTIVITY + table, *copy):
+            process, device, stream, size, number, link = row[2:8]
             kind = CopyKind.FILL if table == "MEMSET" else _COPY_KINDS.get(number, CopyKind.OTHER)
-            builder.add_copy(kind, start, end, size, Setup(_pid(process), device, stream))
-    calls = database.rows(f"{_ACTIVITY}RUNTIME", "start", "end", "globalTid|0", "nameId")
-    for start, end, thread, name in calls:
-        builder.add_call(strings.get(name, ""), start, end, _pid(thread))
+            place = Setup(_pid(process), device, stream)
+            builder.add_copy(kind, row[:2], size, place, link, _PAGEABLE in row[8:])
+    on_thread = ("start", "end|0", "globalTid|0")
+    for start, end, thread, name, link in database.rows(
+        f"{_ACTIVITY}RUNTIME", *on_thread, "nameId", _LINK
+    ):
+        builder.add_call(str(strings.get(name, "")), (start, end), _thread(thread), link)
+    for start, end, thread, text, kind in database.rows(
+        "NVTX_EVENTS", *on_thread, "text|textId|0", "eventType|59"
+    ):
+        if kind in _RANGES:
+            name = text if isinstance(text, str) else str(strings.get(text, ""))
+            builder.add_range(name, (start, end), _thread(thread))
     change = ("start", "globalPid|0", "deviceId|0", "bytes", "memKind|2", "memoryOperationType")
     for row in database.rows("CUDA_GPU_MEMORY_USAGE_EVENTS", *change):
         time, process, device, size, kind, is_freed = row
-        if kind not in _HOST_MEMORY:
+        if kind not in (_PAGEABLE, _PINNED):
             builder.add_memory(time, -size if is_freed else size, _pid(process), device)
 
     trace = builder.finish(reading, "nsys", _WHY_EMPTY)
     if any(database.rows(f"{_ACTIVITY}GRAPH_TRACE", "start")):
-        notes = (f"{_WHOLE_GRAPHS}, so their launches are missing",)
+        notes = (*trace.notes, f"{_WHOLE_GRAPHS}, so their launches are missing")
         return replace(trace, incomplete=_WHOLE_GRAPHS, notes=notes)
     return trace
