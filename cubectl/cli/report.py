@@ -8,14 +8,34 @@ import typer
 from cubectl.cli.options import load_configuration, new_app
 from cubectl.cli.output import note
 from cubectl.cli.profile.common import StepAt, Threshold, Warmup, open_inputs, warn_all
+from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, shortened, write_text
 from cubectl.units import counted
 
 app = new_app()
 
+_GENERATOR = b'<meta name="generator" content="cubectl'
+_HEAD_SIZE = 1024
+
 
 def json_outputs() -> dict[str, type]:
     return {}
+
+
+def _refuse_another_file(page: Path, project: Path) -> None:
+    """A config or a link may come with a stranger's checkout, so only -o can name any file."""
+    problem = None
+    if page.is_symlink():
+        problem = "is a link"
+    elif page.suffix != ".html" and not page.resolve().is_relative_to(project.resolve()):
+        problem = "is outside the project, and not an .html file"
+    elif page.is_file():
+        with page.open("rb") as stream:
+            head = stream.read(_HEAD_SIZE)
+        problem = "is not a page of cubectl's" if head and _GENERATOR not in head else None
+    if problem:
+        fix = "move it or change profile.report; to write there anyway, name it with -o"
+        raise InputError(f"{problem}, so it is not written", path=shortened(page), fix=fix)
 
 
 @app.command()
@@ -66,6 +86,9 @@ def report(
     }
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     page = configuration.settings.profile.report
+    origin = configuration.origins["profile.report"]
+    if origin != "flag" and not origin.startswith("CUBECTL_") and page != STANDARD_STREAM:
+        _refuse_another_file(page, configuration.project_folder)
     inputs = open_inputs(configuration, [run] if run else None)
     contents = gather(configuration, inputs, modules or ())
     write_text(page, render(contents))

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from cubectl.cli.output import echo, printable, styled
+from cubectl.workflow.runs.sharing import without_home
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$@#!]|:(?=\S)|(?<=www)\.")
 
@@ -28,7 +29,8 @@ def print_table(
 
 
 def markdown_text(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    """Markdown is for others to read, so it does not name the home folder."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(without_home(text)))
 
 
 def print_markdown(

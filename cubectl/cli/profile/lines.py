@@ -24,6 +24,7 @@ _TOP, _KERNELS, _LINES_OF_A_KERNEL, _LISTINGS = 10, 8, 3, 3
 _WIDEST_SOURCE = 70
 _UNITS = {"samples": "sample", "executed": "executed instruction", "static": "static instruction"}
 _MEANINGS = {
+    "time": "A line's share is of the kernels' measured time.",
     "samples": "A line's share is of the time that the GPU's multiprocessors were busy.",
     "executed": "These are counts, not time: a load can cost far more than an addition.",
     "static": "These measure the size of the code: a line in a loop counts once.",
@@ -131,13 +132,15 @@ def _heading(report: "LineReport") -> str:
     subject = report.kernels[0].name if len(report.kernels) == 1 else None
     subject = printable(subject) if subject else counted(len(report.kernels), "kernel")
     runs = f" in {counted(report.runs, 'run')}" if report.measure != "static" else ""
-    return f"Measure: {amount} of {subject}{runs}. {_MEANINGS[report.measure]}"
+    meaning = _MEANINGS["time" if report.by_time else report.measure]
+    return f"Measure: {amount} of {subject}{runs}. {meaning}"
 
 
 def _place(line: "Line | LineGain") -> str:
     from cubectl.profile.lines.model import portable_path
+    from cubectl.workflow.runs.sharing import shared_path
 
-    return f"{portable_path(line.file)}:{line.line}" if line.line else line.file
+    return f"{shared_path(portable_path(line.file))}:{line.line}" if line.line else line.file
 
 
 def _reason(line: "Line") -> str:

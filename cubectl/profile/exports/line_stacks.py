@@ -13,7 +13,8 @@ _UNITS = {"samples": "samples", "executed": "executed_instructions", "static": "
 
 def _stacks(profile: LineProfile, grouping: Grouping) -> list[tuple[tuple[pprof.Frame, ...], int]]:
     totals: Counter[tuple[pprof.Frame, ...]] = Counter()
-    for kernel, stack, amount, _ in (weight for run in profile.runs for weight in run):
+    for weight in (weight for run in profile.runs for weight in run):
+        kernel, stack, amount = weight.kernel, weight.stack, round(weight.size)
         frames = [pprof.Frame(function, file, line) for file, line, function in stack if line]
         root = pprof.Frame(kernel.grouped(grouping))
         totals[root, *(frames or [pprof.Frame(NO_LINE[0])])] += amount
@@ -36,4 +37,5 @@ def pprof_bytes(profile: LineProfile, grouping: Grouping = "kernel") -> bytes:
         ([frame._replace(function=frame.function or _label(frame)) for frame in frames], [amount])
         for frames, amount in _stacks(profile, grouping)
     ]
-    return pprof.encode([(_UNITS[profile.measure], "count")], samples)
+    unit = ("time", "nanoseconds") if profile.is_timed else (_UNITS[profile.measure], "count")
+    return pprof.encode([unit], samples)

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cubectl.profile.lines.model import LineProfile, is_generated
@@ -39,7 +39,7 @@ def gained_lines(before: LineProfile, after: LineProfile, threshold: float) -> t
     Shares alone would name every other line when one gets faster, and counts alone every line
     when the second run is longer.
     """
-    old, new = _by_key(before), _by_key(after)
+    old, new = (_by_key(_as_sampled(side)) for side in (before, after))
     old_total, new_total = (sum(line.count for line in side.values()) for side in (old, new))
     if not old_total or not new_total:
         return ()
@@ -61,6 +61,12 @@ def gained_lines(before: LineProfile, after: LineProfile, threshold: float) -> t
                 LineGain(line.file, line.line, line.text, was, line.share, gain, line.reason)
             )
     return tuple(sorted(gains, key=lambda one: -one.gain))
+
+
+def _as_sampled(profile: LineProfile) -> LineProfile:
+    """A line is held against itself, so its samples need no common unit."""
+    runs = [[weight._replace(ns=None) for weight in run] for run in profile.runs]
+    return replace(profile, runs=runs, is_timed=False)
 
 
 def _by_key(profile: LineProfile) -> dict[_Key, Line]:

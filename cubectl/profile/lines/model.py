@@ -30,6 +30,12 @@ class Weight(NamedTuple):
     amount: int
     reason: str = ""
     """For samples, the vendor's name for why the warp was there."""
+    ns: float | None = None
+    """The time that these samples stand for, where the kernel was timed too."""
+
+    @property
+    def size(self) -> float:
+        return self.amount if self.ns is None else self.ns
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class LineProfile:
     notes: tuple[str, ...] = ()
     interval_cycles: int = 0
     """The widest between two samples."""
+    is_timed: bool = False
 
 
 def numbered(text: bytes) -> dict[int, str]:

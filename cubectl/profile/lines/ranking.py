@@ -72,6 +72,8 @@ class LineReport:
     remedies: dict[str, str]
     """For each `reason` that a line has."""
     notes: tuple[str, ...]
+    by_time: bool = False
+    """The samples of each kernel were weighed by its measured time."""
 
 
 @dataclass
@@ -79,11 +81,17 @@ class _Tally:
     by_run: Counter[int] = field(default_factory=Counter)
     by_reason: Counter[str] = field(default_factory=Counter)
     functions: set[str] = field(default_factory=set)
+    sizes: Counter[int] = field(default_factory=Counter)
+    """By run, picoseconds where kernels were timed, and else as `by_run`."""
+    variance: float = 0
+    """Of their sum, from counting samples."""
 
     def add(self, other: "_Tally") -> "_Tally":
         self.by_run.update(other.by_run)
         self.by_reason.update(other.by_reason)
         self.functions |= other.functions
+        self.sizes.update(other.sizes)
+        self.variance += other.variance
         return self
 
 
@@ -113,13 +121,16 @@ def rank_lines(
     by_kernel: dict[str, dict[Place, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
     names: dict[str, set[KernelName]] = defaultdict(set)
     for run, weights in enumerate(profile.runs):
-        for weight in filter(lambda weight: weight.amount, weights):
+        for weight in filter(lambda weight: weight.size, weights):
             place, function = _place_of(weight, has_rust)
             names[name := weight.kernel.grouped(grouping)].add(weight.kernel)
             tally = by_kernel[name][place]
             tally.by_run[run] += weight.amount
             tally.by_reason[weight.reason] += weight.amount
             tally.functions.add(function)
+            size = weight.amount if weight.ns is None else math.ceil(1000 * weight.ns)
+            tally.sizes[run] += size
+            tally.variance += size**2 / weight.amount if weight.amount else 0
 
     overall: dict[Place, _Tally] = defaultdict(_Tally)
     for tallies in by_kernel.values():
@@ -143,9 +154,10 @@ def rank_lines(
         total=whole.by_run.total(),
         dropped=profile.dropped,
         lines=lines,
-        kernels=tuple(sorted(kernels, key=lambda kernel: (-kernel.count, kernel.name))),
+        kernels=tuple(sorted(kernels, key=lambda kernel: (-kernel.share, kernel.name))),
         remedies={line.reason: remedy_for(line.reason) for line in every_line if line.reason},
         notes=profile.notes,
+        by_time=profile.is_timed,
     )
 
 
@@ -167,28 +179,34 @@ def _sum(tallies: Iterable[_Tally]) -> _Tally:
 
 def _share(part: _Tally, whole: _Tally, is_sampled: bool) -> tuple[float, float]:
     """The error is Agresti and Coull's, or that between repeats if they differ by more."""
-    count, total = part.by_run.total(), whole.by_run.total()
-    if not is_sampled:
-        return count / total, 0
-    centre = (count + 2) / (total + 4)
-    variance = centre * (1 - centre) / (total + 4)
-    if len(whole.by_run) > 1:
-        shares = [part.by_run[run] / size for run, size in whole.by_run.items()]
+    size, total = part.sizes.total(), whole.sizes.total()
+    share = size / (total or 1)
+    if not is_sampled or not whole.variance:
+        return share, 0
+    # Samples of unequal weight tell as much as so many equal ones. Without times, that is all.
+    rest = whole.variance - part.variance
+    spread = (1 - share) ** 2 * part.variance + share**2 * max(rest, 0)
+    has_both = 0 < size < total and spread > 0
+    samples = size * (total - size) / spread if has_both else whole.by_run.total()
+    centre = (share * samples + 2) / (samples + 4)
+    variance = centre * (1 - centre) / (samples + 4)
+    if len(whole.sizes) > 1:
+        shares = [part.sizes[run] / own for run, own in whole.sizes.items()]
         variance = max(variance, statistics.variance(shares) / len(shares))
-    return count / total, _Z_95 * math.sqrt(variance)
+    return share, _Z_95 * math.sqrt(variance)
 
 
 def _ranked(
     tallies: dict[Place, _Tally], texts: Texts, is_sampled: bool, top: int | None
 ) -> tuple[Line, ...]:
     whole = _sum(tallies.values())
-    rows = sorted(tallies.items(), key=lambda row: (-row[1].by_run.total(), row[0]))
+    rows = sorted(tallies.items(), key=lambda row: (-row[1].sizes.total(), row[0]))
     if top and len(rows) > top:
         rows[top:] = [(OTHER_LINES, _sum(tally for _, tally in rows[top:]))]
     lines = []
     for (file, number), tally in rows:
         share, error = _share(tally, whole, is_sampled)
-        stalls = stalls_of(tally.by_reason) if (file, number) != OTHER_LINES else ()
+        stalls = stalls_of(+tally.by_reason) if (file, number) != OTHER_LINES else ()
         lines.append(
             Line(
                 file=file,

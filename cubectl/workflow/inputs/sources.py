@@ -18,6 +18,9 @@ from cubectl.source.build_root import likely_checkouts
 from cubectl.source.layout import path_order
 from cubectl.source.model import read_text
 from cubectl.source.search import absolute_folder
+from cubectl.workflow.runs.sources import SOURCE_SUFFIXES
+
+_PROJECT_MARKS = ("Cargo.toml", "cubectl.yaml", ".git")
 
 
 def roots_of(settings: SourceSettings) -> tuple[Path, ...]:
@@ -58,6 +61,27 @@ def find_sources(paths: Iterable[str], settings: SourceSettings) -> dict[str, Pa
     return found
 
 
-def read_sources(paths: Iterable[str], settings: SourceSettings) -> dict[str, bytes]:
+def cargo_home() -> Path:
+    return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+
+
+def may_be_shared(location: Path, settings: SourceSettings) -> bool:
+    """A run or a module can name any path, and a page is made to be passed on. So it holds only
+    source files of the project, of Cargo and of the configured roots, wherever links lead."""
+    here, real = Path.cwd(), Path(os.path.realpath(location))
+    marked = (at for at in here.parents if any((at / mark).exists() for mark in _PROJECT_MARKS))
+    cargo = cargo_home() / "registry" / "src", cargo_home() / "git" / "checkouts"
+    roots = here, *marked, *cargo, cache_of(settings), *filter(None, [settings.root])
+    is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in roots)
+    return is_inside and real.suffix.lower() in SOURCE_SUFFIXES
+
+
+def read_sources(
+    paths: Iterable[str], settings: SourceSettings, *, to_share: bool = False
+) -> dict[str, bytes]:
     """The bytes of the files that `find_sources` finds."""
-    return {path: read_text(location) for path, location in find_sources(paths, settings).items()}
+    return {
+        path: read_text(location)
+        for path, location in find_sources(paths, settings).items()
+        if not to_share or may_be_shared(location, settings)
+    }

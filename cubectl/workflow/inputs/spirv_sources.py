@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from cubectl.spirv import DebugMap
 
 
-def text_finder(settings: Settings) -> TextFinder:
+def text_finder(settings: Settings, *, to_share: bool = False) -> TextFinder:
     """Looks through `source.root`, the working directory and its parents."""
 
     @lru_cache(maxsize=64)
     def find(paths: tuple[str, ...]) -> dict[str, bytes]:
-        return read_sources(list(paths), settings.source)
+        return read_sources(list(paths), settings.source, to_share=to_share)
 
     return lambda paths: find(tuple(paths))
 

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from cubectl.errors import InputError
 from cubectl.profile.lines.changes import LineGain, gained_lines
 from cubectl.profile.lines.model import Frame, LineProfile, Measure, Weight, is_generated, numbered
 from cubectl.profile.lines.ranking import files_of
 from cubectl.profile.lines.sample_file import read_samples
+from cubectl.profile.lines.weighing import weighed
 from cubectl.profile.model.identity import EntryPoint, hash_of, named_entry_points
+from cubectl.profile.model.names import KernelName
+from cubectl.profile.model.trace import Trace
 from cubectl.settings.line_info import WITH_LINES
 from cubectl.settings.sections.source import SourceSettings
 from cubectl.units import counted
@@ -20,6 +25,10 @@ from cubectl.workflow.inputs.reading import Inputs, known_kernels
 
 _CRATE_FOLDER = r"-\d+\.\d+\.\d+[^/]*/"
 _RECORD = "record with `cubectl run --sample` on CUDA, or `cubectl run --count` on Vulkan"
+_UNTIMED = (
+    "the run has no kernel times, so a kernel that fills few multiprocessors takes far more of "
+    "the time than its share here; `cubectl run --sample --timer gpu` records both"
+)
 _BUILD = (
     "build with CUBECL_DEBUG=1, which `cubectl run --sample -- cargo run` sets and --count "
     "does not; "
@@ -51,7 +60,9 @@ def line_profile(inputs: Inputs, measure: Measure | None = None) -> LineProfile:
 def with_texts(profile: LineProfile, settings: SourceSettings) -> LineProfile:
     """Adds the files that were not kept with the measurement, as this machine has them."""
     lacking = (file for file in sorted(files_of(profile)) if not profile.texts.get(file))
-    found = read_texts((file for file in lacking if not is_generated(file)), settings)
+    found = read_texts(
+        (file for file in lacking if not is_generated(file)), settings, to_share=True
+    )
     notes = profile.notes
     # A registry's crates do not change.
     if editable := [file for file in found if not re.search(_CRATE_FOLDER, file)]:
@@ -61,6 +72,29 @@ def with_texts(profile: LineProfile, settings: SourceSettings) -> LineProfile:
 
 
 def sampled_lines(inputs: Inputs) -> LineProfile | None:
+    if not (profile := _samples(inputs)):
+        return None
+    if times_ns := _kernel_times(inputs):
+        return weighed(profile, times_ns)
+    if len({weight.kernel for run in profile.runs for weight in run}) > 1:
+        return replace(profile, notes=(*profile.notes, _UNTIMED))
+    return profile
+
+
+def _kernel_times(inputs: Inputs) -> dict[KernelName, float]:
+    """In an average repeat, by the device's clock. A log's times hold a wait for each launch."""
+    totals, runs = defaultdict[KernelName, float](float), 0
+    is_probed = any(one.recorded and one.recorded.file("probe") for one in inputs.sources)
+    for launches in inputs.read() if is_probed else ():
+        if isinstance(launches, Trace):
+            runs += 1
+            times = np.bincount(launches.variant_ids, np.maximum(launches.durations_ns, 0))
+            for name, ns in zip(launches.variants, times.tolist(), strict=False):
+                totals[name] += ns
+    return {name: ns / runs for name, ns in totals.items() if ns}
+
+
+def _samples(inputs: Inputs) -> LineProfile | None:
     runs, dropped, interval = [], 0, 0
     notes: list[str] = []
     texts: dict[str, dict[int, str]] = defaultdict(dict)

@@ -141,7 +141,7 @@ def _sample_shares(lines: LineProfile | None) -> dict[str, float]:
     samples = Counter[str]()
     for run in lines.runs if lines and lines.measure == "samples" else ():
         for weight in run:
-            samples[row_of(weight.kernel)] += weight.amount
+            samples[row_of(weight.kernel)] += round(weight.size)
     total = samples.total() or 1
     return {name: count / total for name, count in samples.most_common()}
 
