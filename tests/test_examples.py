@@ -73,7 +73,7 @@ def test_the_ci_gate_and_its_workflow(shell):
     steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["kernels"]["steps"]}
     shell("make -f cubectl.mk kernels-baseline")
     assert "3 of 3 checks passed" in shell(steps["Check"])
-    assert "::error title=profile.baseline::slower: Elemwise" in shell(
+    assert "::error title=profile.baseline::slower: peak device memory" in shell(
         steps["Check"], SLOW, status=2
     )
     shell(steps["Explain"])
@@ -101,5 +101,5 @@ def test_the_demo_prints_what_the_readme_and_the_tutorial_show(shell):
     pages = README + (ROOT / "docs" / "tutorial.md").read_text()
     for block in re.findall(r"(?ms)^```text\n(.*?)^```", pages):
         assert " ".join(block.split()) in " ".join(shown.split())
-    assert "FAIL  profile.baseline: slower: ElemwiseFuse" in shown
+    assert "FAIL  profile.baseline: slower: peak device memory" in shown
     assert Path("build/demo.html").is_file()

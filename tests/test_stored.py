@@ -29,6 +29,12 @@ def test_a_baseline(cubectl):
     assert (diff["base_runs"], len(diff["kernels"]), slower) == (5, 5, ["Orbit | f32"])
 
 
+def test_a_baseline_of_a_run_that_autotuned_passes_against_that_run(cubectl):
+    result = cubectl("profile", "diff", V1 / "autotuned.json", V1 / "autotuned.log.gz", "--json")
+    assert (result.json["gate"], result.json["overall"]["change"]) == ("pass", 0)
+    assert {kernel["change"] for kernel in result.json["kernels"]} <= {0, None}
+
+
 def test_a_run_of_the_gpu_timer(cubectl):
     summary = cubectl("profile", "summary", V2 / "run", "--per-step", "--json").json
     assert (summary["timer"], summary["launches"] / summary["steps"]) == ("cuda", 268)

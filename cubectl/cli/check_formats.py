@@ -27,15 +27,15 @@ def report_checks(command: str, result: "Checks", output_format: Format) -> None
         _print_junit(result)
     elif output_format == "markdown":
         echo(f"**cubectl: {_tally(result)}**\n")
-        rows = ((c.status, c.name, c.message, c.fix or "") for c in result.checks)
+        rows = ((c.status, c.name, c.message, c.fix or "") for c in _failures_first(result))
         print_markdown(["Status", "Check", "Result", "Fix"], rows)
         remarks = (*(f"read {provenance(run)}" for run in result.runs), *result.notes)
         echo("".join(f"\n- {markdown_text(text)}" for text in remarks))
     else:
-        for check in result.checks:
+        echo(styled(_tally(result), "green" if result.passed else "red"))
+        for check in _failures_first(result):
             annotates = output_format == "github" and check.status != "pass"
             echo(_annotation(check) if annotates else _line(check))
-        echo(_tally(result))
     for run in result.runs:
         note(f"read {provenance(run, datetime.now(UTC))}")
     for text in result.notes:
@@ -45,7 +45,12 @@ def report_checks(command: str, result: "Checks", output_format: Format) -> None
 
 def _tally(result: "Checks") -> str:
     passed = sum(check.status == "pass" for check in result.checks)
-    return f"{passed} of {len(result.checks)} checks passed"
+    ruling = ("Passed", "Failed", "Cannot be judged")[result.exit_status]
+    return f"{ruling}: {passed} of {len(result.checks)} checks passed"
+
+
+def _failures_first(result: "Checks") -> list["Check"]:
+    return sorted(result.checks, key=lambda check: check.status == "pass")
 
 
 def _explanation(check: "Check") -> str:

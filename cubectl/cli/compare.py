@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 from cubectl.cli.options import AsJson, Force, load_configuration, new_app, warn_of_misreadings
 from cubectl.cli.output import note, warn
 from cubectl.cli.profile.common import GroupBy, Threshold, Warmup, warn_all
-from cubectl.cli.profile.diff import CompareBy, DiffFormat, GateWall, end_with_verdict
+from cubectl.cli.profile.diff import CompareBy, DiffFormat, GateWall, InFull, end_with_verdict
 
 app = new_app()
 
@@ -69,13 +69,15 @@ def compare(
     by: CompareBy = None,
     gate_wall: GateWall = None,
     force: Force = False,
+    in_full: InFull = False,
     output_format: DiffFormat = "table",
     as_json: AsJson = False,
 ) -> None:
     """Did my change make it slower? Measure the working tree against a git revision.
 
     Both are built and take turns, so that the machine's drift cancels. The status is 1 if the
-    working tree is slower, and 2 if a side fails.
+    working tree is slower or that could not be ruled out, and 2 if a side fails or both ran the
+    same build.
 
     \b
     Examples:
@@ -104,6 +106,6 @@ def compare(
     configuration = load_configuration(ctx, flags)
     warn_of_misreadings(configuration, misreadings(configuration.settings, configuration.release()))
     result = compare_with_revision(configuration, output, force=force, note=note, warn=warn)
-    print_diff("compare", result, "json" if as_json else output_format)
+    print_diff("compare", result, "json" if as_json else output_format, in_full=in_full)
     warn_all(result.notes)
     end_with_verdict(result)

@@ -87,9 +87,9 @@ def test_another_release_earns_a_warning_and_another_timer_is_refused(cubectl):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": 3}, "upgrade"),
+        ({"version": 4}, "upgrade"),
         ({"version": 1.0}, "fix: write 1"),
-        ({"version": "one"}, "fix: write 2"),
+        ({"version": "one"}, "fix: write 3"),
         ({"runs": 2}, "one value for each"),
         ({"parts": {"A_1": {"kernel": "B"}}}, "one value for each"),
     ],

@@ -56,7 +56,8 @@ def test_each_verdict_in_order_of_time_lost_or_gained(cubectl):
     assert (result.status, cubectl("profile", "diff", "base", "new").status) == (1, 0)
     assert cubectl("profile", "diff", "base", "base", "--check").status == 0
     comment = cubectl("profile", "diff", "base", "new", "--format", "markdown").stdout
-    assert comment.startswith("**Kernels: 1 slower, 1 faster, 1 added, 1 removed, 1 same**")
+    assert comment.startswith("**Verdict: slower: Up +100%**")
+    assert "Kernels: 1 slower, 1 faster, 1 added, 1 removed, 1 same" in comment
 
 
 def test_the_threshold_holds_for_a_kernel_and_for_the_run(cubectl):
@@ -318,7 +319,7 @@ def test_burn_s_variants_are_named_and_described(cubectl, shared_data):
     added = [row["description"] for row in rows if row["verdict"] == "added"]
     assert (len(added), sum("Tanh" in ops for ops in added)) == (12, 11)
     assert sum(row["verdict"] == "removed" for row in rows) == 5
-    assert "Add (Tanh Exp Log) × 14 Tanh" in cubectl("profile", "diff", *logs).stdout
+    assert "Add (Tanh Exp Log) × 14 Tanh" in cubectl("profile", "diff", *logs, "--all").stdout
 
 
 class TestSteps:

@@ -59,8 +59,8 @@ def test_all_gates_run_when_each_fails(cubectl, config):
         manifest={"crate": "other", "require": "demo::gemm"},
     )
     result = cubectl("check")
-    *lines, tally = result.stdout.splitlines()
-    assert (result.status, tally) == (1, "0 of 8 checks passed")
+    tally, *lines = result.stdout.splitlines()
+    assert (result.status, tally) == (1, "Failed: 0 of 8 checks passed")
     assert all(line.startswith("FAIL") and "(fix: " in line for line in lines)
 
 

@@ -73,7 +73,9 @@ def test_an_uncommitted_slowdown_is_found_through_drift(cubectl, notes):
 def test_no_change_passes_and_a_second_call_builds_nothing(cubectl, notes):
     assert cubectl("compare", "HEAD").status == 0
     assert len(notes("builds")) == 2
-    assert cubectl("compare", "HEAD", "--format", "markdown").stdout.startswith("**Kernels: 1 same")
+    assert cubectl("compare", "HEAD", "--format", "markdown").stdout.startswith(
+        "**Verdict: nothing"
+    )
     assert len(notes("builds")) == 2
 
 

@@ -20,6 +20,7 @@ DiffFormat = Annotated[
 GateWall = Annotated[
     bool | None, typer.Option("--gate-wall/--no-gate-wall", help="Fail on a slower wall time too.")
 ]
+InFull = Annotated[bool, typer.Option("--all", help="Show every row, with whole names.")]
 CompareBy = Annotated[
     Literal["auto", "run", "step"] | None,
     typer.Option(help="Whether more steps are more work (run), or only a longer run (step)."),
@@ -53,6 +54,7 @@ def diff(
     by: CompareBy = None,
     step_at: StepAt = None,
     gate_wall: GateWall = None,
+    in_full: InFull = False,
     output_format: DiffFormat = "table",
     as_json: AsJson = False,
 ) -> None:
@@ -83,14 +85,16 @@ def diff(
         raise InputError("only one side can be read from stdin", fix="name a file for the other")
     before, after = (open_inputs(configuration, [path] if path else []) for path in (base, new))
     result = Comparison(Side(before), Side(after), settings).diff()
-    print_diff("profile.diff", result, "json" if as_json else output_format)
+    print_diff("profile.diff", result, "json" if as_json else output_format, in_full=in_full)
     warn_all(result.notes)
     if check:
         end_with_verdict(result)
 
 
 def end_with_verdict(result: "Diff") -> None:
+    from cubectl.profile.comparison.wording import fix_for
+
     if result.ruling.outcome == "incomparable":
-        fix = "record whole runs of one program, on one kind of machine and backend"
+        fix = fix_for(result.ruling.reasons[0])
         raise InputError(f"the runs cannot be judged: {result.reasons[0]}", fix=fix)
     raise typer.Exit(result.ruling.exit_status)

@@ -1,131 +1,243 @@
-"""Prints a comparison, for `profile diff` and `compare`."""
+"""Prints a comparison, for `profile diff` and `compare`: the ruling first, on one screen."""
 
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
 from cubectl.cli.output import echo, print_json, printable, styled
-from cubectl.cli.profile.common import duration, screen_names
+from cubectl.cli.profile.common import duration
 from cubectl.cli.profile.lines import print_gains
 from cubectl.cli.tables import markdown_text, print_markdown, print_table
 from cubectl.profile.comparison import wording
+from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange, WorkDiff
 from cubectl.units import counted
 
-_STYLES = {"slower": "red", "faster": "green", "same": "dim"}
-_MOST_VARIANTS = 40
+_STYLES = {"slower": "red", "more": "red", "faster": "green", "less": "green", "same": "dim"}
+_SCREEN = 24
+_MOST_REASONS, _FEWEST_ROWS, _MOST_IN_A_COMMENT = 3, 2, 40
+_LONGEST_DESCRIPTION, _NARROWEST_NAME = 48, 24
 
 
 @dataclass(frozen=True)
 class _Table:
-    """The first cell of a row is its verdict, if it has one."""
+    """The first cell of a row is its verdict, if it has one. The last is its name."""
 
-    title: str | None
+    what: str
     header: Sequence[str]
     align: str
-    rows: list[list[str]] = field(default_factory=list)
+    rows: list[list[str]]
+    has_news: bool = True
+    """It says something that the tables above it do not."""
 
 
-def print_diff(command: str, diff: Diff, form: Literal["table", "json", "markdown"]) -> None:
+def print_diff(
+    command: str, diff: Diff, form: Literal["table", "json", "markdown"], *, in_full: bool
+) -> None:
     if form == "json":
         print_json(command, diff)
-        return
-    if diff.lines is not None:
+    elif diff.overall or diff.work or diff.wall:
+        (_print_comment if form == "markdown" else _print_text)(diff, in_full)
+    if diff.lines is not None and form != "json":
+        if diff.overall or diff.work or diff.wall:
+            echo()
         print_gains(diff.lines, as_markdown=form == "markdown")
-        echo()
-    if diff.overall or diff.work or diff.wall:
-        (_print_comment if form == "markdown" else _print_text)(diff)
 
 
-def _print_text(diff: Diff) -> None:
-    for table in _tables(diff, screen_names(wording.names_in(diff))):
-        if table.title:
-            echo(f"{table.title}:")
-        styles = {number: _STYLES.get(row[0]) for number, row in enumerate(table.rows)}
-        print_table(table.header, table.rows, align=table.align, styles=styles)
-        echo()
-    for line in wording.findings(diff, datetime.now(UTC)):
-        echo(printable(line))
-    conclusion = printable(wording.conclusion(diff))
-    echo(styled(f"Verdict: {conclusion}", "green" if diff.gate == "pass" else "red"))
+def _ruling(diff: Diff, most: int | None) -> list[str]:
+    first, *others = diff.reasons[:most] or [None]
+    lines = [f"Verdict: {wording.headline(diff)}" + (f": {first}" if first else "")]
+    lines += (f"also {reason}" for reason in others)
+    fix = diff.ruling.reasons and wording.fix_for(diff.ruling.reasons[0])
+    return lines + ([f"fix: {fix}"] if fix else [])
 
 
-def _print_comment(diff: Diff) -> None:
-    echo(
-        f"**Kernels: {wording.tally(diff)}**"
-        if diff.kernels
-        else f"**Wall time: {diff.wall and diff.wall.verdict}**"
-    )
-    echo(f"\nVerdict: {markdown_text(wording.conclusion(diff))}")
-    for table in _tables(diff, wording.labels_of(diff)):
-        if changed := [row for row in table.rows if row[0] != "same"]:
-            echo(f"\n{table.title}:\n" if table.title else "")
-            print_markdown(table.header, changed, align=table.align)
-        if same := [row for row in table.rows if row[0] == "same"]:
-            echo(f"\n<details><summary>{counted(len(same), 'kernel')} without change</summary>\n")
-            print_markdown(table.header, same, align=table.align)
-            echo("\n</details>")
+def _print_text(diff: Diff, in_full: bool) -> None:
+    verdict, *rest = map(printable, _ruling(diff, None if in_full else _MOST_REASONS))
+    method = list(wording.method(diff, datetime.now(UTC)))
+    tables = [_whole(diff), *_parts(diff, _Names(diff, in_full))]
+    room = _SCREEN - len((verdict, *rest, "", "what is left out", *method))
+    shown = [table.rows for table in tables] if in_full else _on_one_screen(tables, room)
+
+    echo(styled(verdict, "green" if diff.ruling.outcome == "pass" else "red"))
+    for line in rest:
+        echo(f"  {line}")
+    for table, rows in zip(tables, shown, strict=True):
+        if rows:
+            echo()
+            styles = {number: _STYLES.get(row[0]) for number, row in enumerate(rows)}
+            fitted = rows if in_full else _fitted([list(table.header), *rows])[1:]
+            print_table(table.header, fitted, align=table.align, styles=styles)
     echo()
-    for line in (*wording.findings(diff), *diff.notes):
+    left_out = [(0 if in_full else len(diff.reasons) - _MOST_REASONS, "reason")]
+    left_out += ((len(t.rows) - len(rows), t.what) for t, rows in zip(tables, shown, strict=True))
+    if hidden := [counted(count, what) for count, what in left_out if count > 0]:
+        echo(f"Left out: {', '.join(hidden)}; see --all.")
+    for line in method:
+        echo(printable(line))
+
+
+def _on_one_screen(tables: Sequence[_Table], room: int) -> list[list[list[str]]]:
+    """The rows of each table. The run's measures come first, then two tables share the rest."""
+    whole, *parts = tables
+    measures = [row for row in whole.rows if row[0] != "same"]
+    room -= 2 + len(whole.rows)
+    news = [[row for row in table.rows if row[0] != "same" and table.has_news] for table in parts]
+    chosen = [index for index, rows in enumerate(news) if rows][:2]
+    if room < len(chosen) * (2 + _FEWEST_ROWS):
+        room += len(whole.rows) - len(measures)
+    else:
+        measures = whole.rows
+    each = max(room // max(len(chosen), 1) - 2, _FEWEST_ROWS)
+    return [measures, *(rows[:each] if index in chosen else [] for index, rows in enumerate(news))]
+
+
+def _fitted(rows: list[list[str]]) -> list[list[str]]:
+    """On a terminal, names get the width that the numbers leave."""
+    if not sys.stdout.isatty():
+        return rows
+    used = sum(max(map(len, column)) + 2 for column in list(zip(*rows, strict=True))[:-1])
+    room = max(shutil.get_terminal_size().columns - used, _NARROWEST_NAME)
+    return [[*row[:-1], _clipped(row[-1], room)] for row in rows]
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _print_comment(diff: Diff, in_full: bool) -> None:
+    verdict, *rest = map(markdown_text, _ruling(diff, _MOST_IN_A_COMMENT))
+    echo(f"**{verdict}**\n")
+    for line in (*rest, *([f"Kernels: {wording.tally(diff)}"] if diff.kernels else [])):
+        echo(f"- {line}")
+    for table in (_whole(diff), *_parts(diff, _Names(diff, in_full))):
+        changed = [row for row in table.rows if row[0] != "same" or table.what == "measure"]
+        same = table.rows[len(changed) :] if table.what == "kernel" else []
+        for rows in filter(None, (changed, same)):
+            if rows is same:
+                echo(f"\n<details><summary>{counted(len(same), 'kernel')} without change</summary>")
+            shown = rows if in_full else rows[:_MOST_IN_A_COMMENT]
+            echo()
+            print_markdown(table.header, shown, align=table.align)
+            if more := len(rows) - len(shown):
+                echo(f"\nLeft out: {counted(more, table.what)}; see --all.")
+            if rows is same:
+                echo("\n</details>")
+    echo()
+    for line in (*wording.method(diff), *diff.notes):
         echo(f"- {markdown_text(line)}")
 
 
-def _tables(diff: Diff, labels: dict[str, str]) -> Iterator[_Table]:
-    tables = [*_time_tables(diff, labels)] if diff.overall else []
-    tables += _work_tables(diff.work, labels) if diff.work else ()
-    return (table for table in tables if table.rows)
+class _Names:
+    def __init__(self, diff: Diff, in_full: bool) -> None:
+        self.labels, self._in_full = {} if in_full else wording.labels_of(diff), in_full
+
+    def of(self, name: str, description: str | None) -> str:
+        if description and not self._in_full:
+            description = _clipped(description, _LONGEST_DESCRIPTION)
+        return wording.described(self.labels.get(name, name), description)
 
 
-def _time_tables(diff: Diff, labels: dict[str, str]) -> Iterator[_Table]:
-    interval = f"{diff.confidence:.0%} interval"
-    header = ["Verdict", "Base", "New", "Change", interval, "Per run", "Launches"]
-    rows = [_row(row, labels) for row in diff.kernels]
-    yield _Table(None, [*header, "Kernel"], "<>>>>>>", rows)
-    changed = [variant for variant in diff.variants if variant.has_changed]
-    rows = [_row(row, labels) for row in changed[:_MOST_VARIANTS]]
-    more = f", the first {len(rows)} of {len(changed):,}" if len(rows) < len(changed) else ""
-    yield _Table(f"Variants that changed{more}", [*header, "Variant"], "<>>>>>>", rows)
+def _whole(diff: Diff) -> _Table:
+    """What holds for a run as a whole."""
+    length = f" of {diff.steps.compared:,} steps" if diff.steps and diff.steps.compared else ""
+    times = {f"kernel time of a run{length}": diff.overall, "kernels and copies": diff.device_time}
+    for name, change in diff.clocks.items():
+        times[name.removeprefix("the ") + " (not gated)" * (name not in diff.gated_clocks)] = change
+    rows = [[*_times(change), name] for name, change in times.items() if change]
+    for usage in diff.usage:
+        what, before, after = wording.usage_cells(usage)
+        change_text = f"{usage.new / usage.base - 1:+.1%}" if usage.base else "-"
+        what += " (not gated)" * (not usage.gated)
+        rows.append([usage.verdict, before, after, change_text, "-", what])
+    if diff.work:
+        work = diff.work.overall
+        counts = (f"{getattr(side, work.metric):,}" for side in (work.base, work.new))
+        change_text = "-" if work.change is None else f"{work.change:+.1%}"
+        what = f"{work.metric.replace('_', ' ')} of a run"
+        rows.append([work.verdict, *counts, change_text, "-", what])
+    return _Table("measure", [*_time_header(diff), "Measure"], "<>>>>", rows)
+
+
+def _time_header(diff: Diff) -> list[str]:
+    return ["Verdict", "Base", "New", "Change", f"{diff.confidence:.0%} interval"]
+
+
+def _times(time: Change) -> list[str]:
+    change = "-" if time.change is None else f"{time.change:+.1%}"
+    bounds = wording.interval(time) or "-"
+    return [time.verdict, duration(time.base_ns), duration(time.new_ns), change, bounds]
+
+
+def _by_news(rows: Sequence[list[str]]) -> list[list[str]]:
+    """What fails comes first, and what is the same last. Else by size, as they came."""
+    return sorted(rows, key=lambda row: {"slower": 0, "same": 2}.get(row[0], 1))
+
+
+def _parts(diff: Diff, names: _Names) -> Iterator[_Table]:
+    if diff.overall:
+        yield from _time_tables(diff, names)
+    if diff.work:
+        yield from _work_tables(diff.work, names)
+
+
+def _time_tables(diff: Diff, names: _Names) -> Iterator[_Table]:
+    header = [*_time_header(diff), "Per run", "Launches"]
+    rows = _by_news([_row(row, names) for row in diff.kernels])
+    is_told = any(row.verdict in ("slower", "faster") or row.undecided for row in diff.kernels)
+    yield _Table("kernel", [*header, "Kernel"], "<>>>>>>", rows, has_news=is_told)
+    rows = _by_news([_row(row, names) for row in diff.variants if row.has_changed])
+    is_news = any(row.verdict == "slower" or row.undecided for row in diff.variants)
+    is_news &= not any(row.verdict == "slower" for row in diff.kernels)
+    yield _Table("variant", [*header, "Variant"], "<>>>>>>", rows, has_news=is_news)
+    causes = wording.explanation(diff)
     rows = [
-        [wording.signed(cause.delta_ns), wording.CAUSES[cause.kind], wording.subject(cause, labels)]
-        for cause in wording.explanation(diff)
+        [
+            wording.signed(cause.delta_ns),
+            wording.CAUSES[cause.kind],
+            wording.subject(cause, names.labels),
+        ]
+        for cause in causes
     ]
-    yield _Table("What explains the change in a run", ["Per run", "Cause", "Kernel"], ">", rows)
+    is_news = any(cause.kind not in ("slower", "faster") for cause in causes[:2]) or not is_told
+    is_news &= bool(diff.overall and abs(diff.overall.change or 0) >= diff.threshold)
+    yield _Table("cause", ["Per run", "Cause", "Kernel"], ">", rows, has_news=is_news)
 
 
-def _row(row: KernelDiff, labels: dict[str, str]) -> list[str]:
-    change = "-" if row.change is None else f"{row.change:+.1%}"
-    return [
-        row.verdict,
-        duration(row.base_ns),
-        duration(row.new_ns),
-        change + (" (mean)" if row.statistic == "mean" and row.change is not None else ""),
-        wording.interval(row) or "-",
-        wording.signed(row.delta_ns),
-        wording.transition(row.base_launches, row.new_launches),
-        wording.described(labels[row.name], row.description),
-    ]
+def _row(row: KernelDiff, names: _Names) -> list[str]:
+    cells = _times(row)
+    cells[3] += " (mean)" * (row.statistic == "mean" and row.change is not None)
+    launches = wording.transition(row.base_launches, row.new_launches)
+    return [*cells, wording.signed(row.delta_ns), launches, names.of(row.name, row.description)]
 
 
-def _work_tables(work: WorkDiff, labels: dict[str, str]) -> Iterator[_Table]:
+def _work_tables(work: WorkDiff, names: _Names) -> Iterator[_Table]:
     header = ["Verdict", "Change", "Instructions", "Launches"]
-    rows = [_work_row(row, labels) for row in work.kernels]
-    yield _Table("Counted work", [*header, "Kernel"], "<<>>", rows)
-    rows = [_work_row(row, labels) for row in work.variants if row.verdict != "same"]
-    yield _Table("Variants whose work changed", [*header, "Variant"], "<<>>", rows)
+    rows = _by_news([_work_row(row, names) for row in work.kernels])
+    yield _Table("counted kernel", [*header, "Kernel"], "<<>>", rows)
+    rows = _by_news([_work_row(row, names) for row in work.variants if row.verdict != "same"])
+    is_news = not any(row.verdict == "slower" for row in work.kernels)
+    yield _Table("counted variant", [*header, "Variant"], "<<>>", rows, has_news=is_news)
     rows = [
-        [f"{line.new_instructions - line.base_instructions:+,}", line.line, labels[row.name]]
+        [
+            f"{line.new_instructions - line.base_instructions:+,}",
+            line.line,
+            names.of(row.name, None),
+        ]
         for row in work.kernels
         for line in row.lines
     ]
-    yield _Table("Lines that gained work", ["Instructions", "Line", "Kernel"], ">", rows)
+    yield _Table("line", ["Instructions", "Line that gained", "Kernel"], ">", rows)
 
 
-def _work_row(row: WorkChange, labels: dict[str, str]) -> list[str]:
+def _work_row(row: WorkChange, names: _Names) -> list[str]:
     return [
         row.verdict,
         "-" if row.verdict in ("added", "removed") else wording.work_text(row),
         wording.transition(row.base.instructions, row.new.instructions),
         wording.transition(row.base.launches, row.new.launches),
-        wording.described(labels[row.name], row.description),
+        names.of(row.name, row.description),
     ]

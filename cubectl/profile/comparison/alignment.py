@@ -1,10 +1,8 @@
 """What must be alike before two sides compare: the timer, the device, the warm-up, the length."""
 
 import math
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from statistics import fmean, median
 from typing import Literal
 
@@ -94,30 +92,46 @@ def lengths_of(base: Measurements, new: Measurements, by: CompareBy) -> Lengths 
     return Lengths(before, after, max(counts) if extends and len(set(counts)) > 1 else None)
 
 
-def _differ_only_in_length(base: Measurements, new: Measurements) -> bool:
-    """More steps are more work, unless the program was asked for them and they are real."""
-    if base.reduction.step_at:
-        return True
-    if base.source.command and base.source.command == new.source.command:
-        return False
-    if min(*base.steps or (), *new.steps or ()) < _FEWEST_STEPS:
-        return False
+def is_one_command(base: Measurements, new: Measurements) -> bool | None:
+    before, after = base.source.arguments, new.source.arguments
+    return before == after if before and after else None
+
+
+def _in_steps_of_both(base: Measurements, new: Measurements) -> list[tuple[KernelRun, KernelRun]]:
     before, after = base.runs[0], new.runs[0]
-    in_both = [
+    return [
         (before[name], after[name])
         for name in before.keys() & after.keys()
         if before[name].step_launches or after[name].step_launches
     ]
-    # One kernel launched over and over is no step. Nor is it the same step if it was cut otherwise.
+
+
+def has_same_step(base: Measurements, new: Measurements) -> bool:
+    """Most kernels are launched as often in a step of each. One kernel over and over is no step,
+    unless the user says so."""
     factors = [
-        young.step_launches / old.step_launches for old, young in in_both if old.step_launches
+        young.step_launches / old.step_launches
+        for old, young in _in_steps_of_both(base, new)
+        if old.step_launches
     ]
-    if len(factors) < 2 or abs(median(factors) - 1) > _STEP_TOLERANCE:
+    # The kernel that `step_at` names is launched once a step, however the steps fall.
+    if new.reduction.step_at and len(factors) > 1 and 1 in factors:
+        factors.remove(1)
+    enough = len(factors) >= (1 if new.reduction.step_at else 2)
+    return enough and abs(median(factors) - 1) <= _STEP_TOLERANCE
+
+
+def _differ_only_in_length(base: Measurements, new: Measurements) -> bool:
+    """More steps are more work, unless the program was asked for them and they are real."""
+    if is_one_command(base, new) or min(*base.steps or (), *new.steps or ()) < _FEWEST_STEPS:
+        return False
+    if not has_same_step(base, new):
         return False
     # If a kernel is launched no more often than before, an inner loop grew, and not the run.
     is_longer = base.steps is not None and new.steps is not None and new.steps[0] > base.steps[0]
     return not is_longer or not any(
-        old.launches >= _FEWEST_STEPS and young.launches == old.launches for old, young in in_both
+        old.launches >= _FEWEST_STEPS and young.launches == old.launches
+        for old, young in _in_steps_of_both(base, new)
     )
 
 
@@ -159,14 +173,5 @@ def differences(base: Measurements, new: Measurements) -> Iterator[str]:
         yield f"the base is from another release: CubeCL {base.cubecl}, now {new.cubecl}"
     if changes := _machine_changes(base, new):
         yield f"the base is from another machine: {'; '.join(changes.values())}"
-    before, after = base.source.command, new.source.command
-    if before and after and before != after:
-        # From the last flag that both have, since commands are long.
-        shared = len(
-            list(takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False)))
-        )
-        start = max((n for n in range(shared) if before[n].startswith("-")), default=0)
-        old, young = (
-            ("… " if start else "") + shlex.join(side[start:]) for side in (before, after)
-        )
-        yield f"the base ran with other arguments: {old}, now {young}"
+    if is_one_command(base, new) is False:
+        yield "the base ran with other arguments, or another command"

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -26,7 +26,7 @@ from cubectl.profile.comparison.measurements import (
 from cubectl.profile.model.launches import Timer
 
 FORMAT = "cubectl.baseline"
-VERSION = 2
+VERSION = 3
 _Count = Annotated[int, Field(ge=0, lt=10**30)]
 _Amount = Annotated[float, Field(ge=0, lt=10**30)]
 _FIELDS = ("median_ns", "min_ns", "p95_ns", "launches", "total_ns", "steady_launches", "steady_ns")
@@ -65,11 +65,21 @@ class CountedVariant:
 
 
 @dataclass(frozen=True)
+class StoredSource(Source):
+    command: tuple[str, ...] | None = None
+    """Version 2 held all of it."""
+
+    def migrated(self, name: str) -> Source:
+        source = Source(name, self.started, self.commit, self.dirty, self.program, self.arguments)
+        return source.with_command(self.command) if self.command else source
+
+
+@dataclass(frozen=True)
 class Baseline:
     """A baseline of cubectl. Version 1 ends with `kernels`."""
 
     format: Literal["cubectl.baseline"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     cubecl: str | None
     machine: dict[str, str] | None
     runs: Annotated[int, Field(ge=0, le=1_000_000)]
@@ -81,7 +91,7 @@ class Baseline:
     step_ns: _Amount = 0
     grain_ns: _Count = 0
     devices: tuple[str, ...] = ()
-    source: Source = field(default_factory=Source)
+    source: StoredSource = field(default_factory=StoredSource)
     figures: tuple[Figures, ...] = ()
     work: dict[str, CountedVariant] = field(default_factory=dict)
     lines: dict[str, dict[str, _Count]] = field(default_factory=dict)
@@ -112,7 +122,7 @@ def read_baseline(path: Path) -> Measurements:
         step_ns=baseline.step_ns,
         grain_ns=baseline.grain_ns,
         devices=baseline.devices,
-        source=replace(baseline.source, name=document.name),
+        source=baseline.source.migrated(document.name),
     )
 
 

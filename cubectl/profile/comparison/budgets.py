@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from cubectl.profile.comparison.matching import grouped
-from cubectl.profile.comparison.measurements import Executed, KernelRun, Measurements, Part
+from cubectl.profile.comparison.measurements import (
+    Executed,
+    Figures,
+    KernelRun,
+    Measurements,
+    Part,
+    ProcessFigures,
+)
 from cubectl.profile.comparison.wording import described, listed
 from cubectl.profile.model.names import matches
 from cubectl.profile.model.operations import computes
@@ -13,17 +20,20 @@ from cubectl.units import counted, format_duration, format_size
 
 TimeMetric = Literal["median", "p95", "total", "share", "launches"]
 WorkMetric = Literal["instructions", "flops", "bytes_read", "bytes_written"]
-RunMetric = Literal["step_launches", "step_time", "idle_share", "peak_memory"]
+StepMetric = Literal["step_time", "step_median", "step_mean", "step_p95", "step_slowest"]
+RunMetric = Literal["step_launches", StepMetric, "idle_share", "peak_memory"]
 Metric = Literal[TimeMetric, WorkMetric, RunMetric]
 
 _FIGURES = {
     "step_launches": "step_launches",
-    "step_time": "step_ns",
+    "step_median": "step_ns",
+    "step_mean": "mean_step_ns",
+    "step_p95": "p95_step_ns",
+    "step_slowest": "slowest_step_ns",
     "idle_share": "idle_share",
-    "peak_memory": "peak_bytes",
 }
 _FORMATS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(("median", "p95", "total", "step_time"), format_duration),
+    **dict.fromkeys(("median", "p95", "total", *get_args(StepMetric)), format_duration),
     **dict.fromkeys(("share", "idle_share"), "{:.1%}".format),
     "peak_memory": lambda size: format_size(int(size)),
 }
@@ -51,6 +61,8 @@ class Reading:
     is_warmup: bool = False
     """The kernel never reached steady state, so its warm-up stands in."""
     description: str | None = None
+    steps: int | None = None
+    """The value holds only if the run has so many steps, which is one reading of several."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +88,7 @@ class BudgetResult:
             over = [
                 f"{described(r.subject, r.description)} has {shown(r.value or 0)} in run {r.run}"
                 + (", all in warm-up" if r.is_warmup else "")
+                + (f", if that has {r.steps:,} steps, which is not sure" if r.steps else "")
                 for r in self.over
             ]
             return f"{metric} over {shown(budget.limit)}: {listed(over, '; ')}"
@@ -141,10 +154,38 @@ def _work_readings(pattern: str | None, metric: str, measured: Measurements) -> 
             yield Reading(subject, number, getattr(work, metric, None))
 
 
+def _run_readings(metric: str, measured: Measurements) -> Iterator[Reading]:
+    for number, run in enumerate(measured.figures or [Figures()], start=1):
+        if metric == "peak_memory":
+            yield Reading(_WHOLE_RUN, number, run.peak_bytes)
+            continue
+        # A helper that launches a few kernels once has no steps, and is idle by nature.
+        processes = [one for one in run.processes if one.steps] or [run]
+        for index, one in enumerate(processes, start=1):
+            subject = f"process {index} of {len(processes)}" if processes[1:] else _WHOLE_RUN
+            yield from (Reading(subject, number, v, steps=n) for v, n in _by_reading(metric, one))
+
+
+def _by_reading(metric: str, one: ProcessFigures) -> Iterator[tuple[float | None, int | None]]:
+    """The value, and the steps that it assumes. Where these are a guess, the limit must hold for
+    each reading, so that no pass rests on the guess."""
+    value: float | None = getattr(one, _FIGURES.get(metric, "step_ns"))
+    if metric == "step_time" and value:
+        value = max(value, one.mean_step_ns or 0)
+    others = one.alternatives if metric != "idle_share" and value is not None else ()
+    yield value, one.steps if others else None
+    for other in others:
+        longer = (one.steps or 0) / max(other.count, 1)
+        if metric == "step_launches":
+            yield (value or 0) * longer, other.count
+        else:
+            mean = 0 if metric == "step_median" else (one.mean_step_ns or 0) * longer
+            yield max(mean, other.median_ns or 0), other.count
+
+
 def _readings(budget: Budget, measured: Measurements) -> Iterator[Reading]:
-    if budget.metric in _FIGURES:
-        values = [getattr(run, _FIGURES[budget.metric]) for run in measured.figures] or [None]
-        return (Reading(_WHOLE_RUN, number, v) for number, v in enumerate(values, start=1))
+    if budget.metric in get_args(RunMetric):
+        return _run_readings(budget.metric, measured)
     if budget.metric in get_args(WorkMetric) or (measured.counts and not measured.runs):
         return _work_readings(budget.kernel, budget.metric, measured)
     return _time_readings(budget.kernel or "*", budget.metric, measured)

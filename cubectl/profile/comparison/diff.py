@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from cubectl.errors import InputError
 from cubectl.profile.comparison import alignment, evidence, wording
 from cubectl.profile.comparison.alignment import CompareBy, Lengths
+from cubectl.profile.comparison.change import Change
+from cubectl.profile.comparison.clocks import compare_steps
 from cubectl.profile.comparison.counting import compare_counts
 from cubectl.profile.comparison.judging import reasons_in
 from cubectl.profile.comparison.measurements import Counts, Measurements
@@ -13,12 +15,14 @@ from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
 from cubectl.profile.comparison.ruling import Reason, Ruling
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
 from cubectl.profile.comparison.timing import compare_times, compare_totals
-from cubectl.profile.comparison.verdicts import Rules
+from cubectl.profile.comparison.usage import Resource, compare_usage
+from cubectl.profile.comparison.verdicts import LARGE_FOR_A_RUN, Rules
 from cubectl.units import counted
 
 # How the risk of a false alarm is shared out. What is left of 2% is for `undecided`.
 _RISK_FOR_THE_RUN = 0.01
 _RISK_FOR_ALL_KERNELS = 0.005
+_RISK_FOR_STEPS = 0.005  # They must be slower by the threshold too, so little of it is used.
 CONFIDENCE = 1 - 2 * (_RISK_FOR_THE_RUN + _RISK_FOR_ALL_KERNELS)
 
 
@@ -32,6 +36,8 @@ class Criteria:
     """The two sides took turns, so run N of one belongs with run N of the other."""
     looks: int = 1
     """How often growing data is judged. Each look gets its share of the risk."""
+    gate_step_time: bool = True
+    ungated: frozenset[Resource] = frozenset()
 
 
 def compare(base: Measurements, new: Measurements, criteria: Criteria | None = None) -> Diff:
@@ -54,16 +60,19 @@ def compare(base: Measurements, new: Measurements, criteria: Criteria | None = N
     doubts: list[Reason] = []
     if has_times:
         diff, doubts = _with_times(diff, base, new, criteria, whole)
+        diff, unlike = _with_figures(diff, base, new, criteria)
+        doubts += unlike
     if base.counts and new.counts:
         diff = _with_counts(diff, base.counts, new.counts, criteria, new.reduction.splits_kernels)
     if base.wall_ns and new.wall_ns and not (diff.steps and diff.steps.compared):
         diff = replace(diff, wall=compare_totals(base.wall_ns, new.wall_ns, whole))
     elif not (has_times or diff.work):
         raise _nothing_to_compare(base, new)
-    elif criteria.gate_wall and not diff.step:
+    elif criteria.gate_wall and not diff.step_clocks:
         doubts.append(Reason("no_wall_time"))
 
-    lacks = list(evidence.lacking_between(base, new, by_time=has_times or diff.wall_gated))
+    by_time, by_clock = has_times or diff.wall_gated, bool(diff.gated_clocks)
+    lacks = list(evidence.lacking_between(base, new, by_time=by_time, by_clock=by_clock))
     notes = [*map(wording.reason_text, lacks), *alignment.differences(base, new), *diff.notes]
     notes += _caveats(diff, base, new)
     diff = replace(diff, notes=tuple(dict.fromkeys(notes)))
@@ -87,8 +96,9 @@ def _with_times(
         notes.append("one side has only tables, so the means of both sides hold their warm-up")
     lengths = alignment.lengths_of(base, new, criteria.by)
     each = Rules(criteria.threshold, _RISK_FOR_ALL_KERNELS, criteria.paired)
-    found = compare_times(base, new, lengths, whole, each.shared_by(criteria.looks))
-    before, after = base.step_times_ns, new.step_times_ns
+    found = compare_times(
+        base, new, lengths, replace(whole, large=LARGE_FOR_A_RUN), each.shared_by(criteria.looks)
+    )
     doubts = [Reason("unwatched", name) for name in found.unwatched]
     return replace(
         diff,
@@ -97,11 +107,66 @@ def _with_times(
         overall=found.overall,
         warmup=found.warmup,
         causes=found.causes,
-        step=compare_totals(before, after, whole) if before and after else None,
         steps=lengths,
         timer=new.timer,
         notes=(*notes, *_of_lengths(lengths)),
     ), doubts
+
+
+def _with_figures(
+    diff: Diff, base: Measurements, new: Measurements, criteria: Criteria
+) -> tuple[Diff, list[Reason]]:
+    """What a user feels beside the kernels: steps, copies and memory."""
+    rules = Rules(criteria.threshold, _RISK_FOR_STEPS, criteria.paired, is_strict=True)
+    rules = rules.shared_by(criteria.looks)
+    steps = compare_steps(base, new, rules)
+    by_step = bool(steps.median or steps.mean) and not steps.unlike
+    by_run = not (diff.steps and diff.steps.compared)
+    usage = compare_usage(base, new, criteria.threshold, by_step=by_step, by_run=by_run)
+    diff = replace(
+        diff,
+        step=steps.median,
+        mean_step=steps.mean,
+        is_server=steps.is_server,
+        step_gated=criteria.gate_step_time or criteria.gate_wall,
+        device_time=_device_time(base, new, rules, by_step=by_step),
+        usage=tuple(
+            replace(u, gated=u.gated and u.resource not in criteria.ungated) for u in usage
+        ),
+    )
+    if not steps.unlike:
+        return diff, []
+    reason = Reason("cut_differently", base=steps.unlike[0], new=steps.unlike[1])
+    # An older baseline was cut by other rules, and cannot be cut again.
+    is_older = any(run.untimed is None for run in (*base.figures, *new.figures))
+    if diff.step_gated and not is_older:
+        return diff, [reason]
+    return replace(diff, notes=(*diff.notes, wording.reason_text(reason))), []
+
+
+def _device_time(
+    base: Measurements, new: Measurements, rules: Rules, *, by_step: bool
+) -> Change | None:
+    """Work that moved from kernels into copies is still work."""
+
+    def times(side: Measurements) -> tuple[list[float], list[float]]:
+        kernels, copies = [], []
+        for run, figures in zip(side.runs, side.figures, strict=False):
+            steady = [kernel for kernel in run.values() if kernel.steady_launches]
+            if by_step and figures.step_copy_ns is not None:
+                kernels.append(
+                    sum(k.step_launches * k.steady_ns / k.steady_launches for k in steady)
+                )
+                copies.append(sum(one.step_copy_ns or 0 for one in figures.processes))
+            elif figures.copy_ns is not None:
+                kernels.append(sum(kernel.steady_ns for kernel in steady))
+                copies.append(figures.copy_ns)
+        return [a + b for a, b in zip(kernels, copies, strict=True)], copies
+
+    (before, old_copies), (after, new_copies) = times(base), times(new)
+    if not (before and after) or min(new_copies) - max(old_copies) < rules.threshold * min(before):
+        return None
+    return compare_totals(before, after, rules)
 
 
 def _with_counts(
@@ -167,16 +232,16 @@ def _caveats(diff: Diff, base: Measurements, new: Measurements) -> Iterator[str]
     if base.has_times != new.has_times and not diff.wall_gated:
         timed = "base" if base.has_times else "new"
         yield f"only the {timed} side was timed, so times are left out"
-    if bool(base.counts) != bool(new.counts):
-        yield f"only the {'base' if base.counts else 'new'} side was counted, so work is left out"
+    if new.counts and not base.counts:
+        yield "only the new side was counted, so work is left out"
     rows = diff.kernels if diff.overall else ()
     if cold := [row.name for row in rows if row.verdict == "unclear" and row.change is None]:
         yield (
             f"{counted(len(cold), 'kernel')} never reached steady state ({wording.listed(cold)}); "
             "--warmup 0 compares all launches"
         )
-    for name, change in diff.clocks.items() if not diff.wall_gated else ():
-        if change.verdict == "slower":
-            yield f"{name} is {wording.change_text(change)}; profile.gate_wall would fail that"
+    for usage in diff.usage:
+        if usage.verdict == "more" and not usage.gated and any(r.trials for r in new.figures):
+            yield f"{wording.usage_text(usage)}, which may be autotune's; warm its cache first"
     if diff.warmup and diff.warmup.verdict == "slower" and not diff.slower:
         yield f"warm-up launches are {wording.change_text(diff.warmup)}; they are not gated"

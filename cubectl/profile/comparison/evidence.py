@@ -1,7 +1,7 @@
 """What must be known before any gate passes. Budgets, baselines, `diff` and `compare` all ask here.
 
 Every repeat was made and recorded whole, all of the device's work was measured, and the two sides
-are different runs that were measured alike.
+are different builds that were measured alike.
 """
 
 from collections.abc import Iterator
@@ -27,11 +27,21 @@ def _lacking_in(recording: Recording) -> Iterator[Reason]:
         yield from (Reason("lost_records", attempt.name, loss) for loss in attempt.losses)
         if attempt.autotune:
             yield Reason("autotuned_counts", attempt.name, attempt.autotune)
-    if len(attempts) < recording.planned and all(attempt.is_whole for attempt in attempts):
+    whole = [attempt for attempt in attempts if attempt.is_whole]
+    if len(whole) == len(attempts) < recording.planned:
         yield Reason("missing_repeats", recording.name, base=recording.planned, new=len(attempts))
+    if empty := sum(attempt.is_empty for attempt in whole):
+        yield Reason("empty_repeats", recording.name, base=len(attempts), new=empty)
+    if recording.is_uncounted:
+        yield Reason("nothing_counted", recording.name)
+    if recording.changed_since:
+        yield Reason("stale_run", recording.name, recording.changed_since)
 
 
-def lacking_between(base: Measurements, new: Measurements, *, by_time: bool) -> Iterator[Reason]:
+def lacking_between(
+    base: Measurements, new: Measurements, *, by_time: bool, by_clock: bool
+) -> Iterator[Reason]:
+    """`by_clock` if a gated time would hold even the launches that no timer measured."""
     yield from lacking(base)
     yield from lacking(new)
     if by_time:
@@ -39,6 +49,11 @@ def lacking_between(base: Measurements, new: Measurements, *, by_time: bool) -> 
             yield Reason("only_base_timed" if base.has_times else "only_new_timed")
         for what, change in alignment.mismatches(base, new):
             yield Reason("other_machine", what, change)
+    if base.counts and not new.counts:
+        yield Reason("only_base_counted")
     if base.counts and new.counts:
-        lost = sorted(set(new.counts.uncounted) - set(base.counts.uncounted))
-        yield from (Reason("uncounted", name) for name in lost)
+        excused = set(base.counts.uncounted) if by_time else set()
+        yield from (Reason("uncounted", n) for n in new.counts.uncounted if n not in excused)
+    before, after = base.untimed, new.untimed
+    if by_time and after and (not by_clock or (before is not None and after > before)):
+        yield Reason("untimed", base=before or 0, new=after)

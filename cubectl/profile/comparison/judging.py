@@ -8,6 +8,7 @@ from cubectl.profile.comparison.results import Diff, KernelDiff
 from cubectl.profile.comparison.ruling import Reason
 
 KERNEL_TIME = "a run's kernel time"
+DEVICE_TIME = "the time of kernels and copies"
 
 
 def time_of(row: KernelDiff) -> Change:
@@ -25,6 +26,14 @@ def reasons_in(diff: Diff) -> Iterator[Reason]:
                 yield Reason("kernel", row.name, row.description, time=time_of(row))
             elif row.undecided:
                 yield Reason("unsettled", row.name, row.description, time=time_of(row))
+    if (both := diff.device_time) and overall and overall.verdict != "slower":
+        if both.verdict == "slower":
+            yield Reason("device_time", DEVICE_TIME, time=both)
+        elif both.undecided and not overall.undecided:
+            yield Reason("unsettled", DEVICE_TIME, time=both)
+    for usage in diff.usage:
+        if usage.gated and usage.verdict == "more":
+            yield Reason(usage.resource, detail=usage.per, base=usage.base, new=usage.new)
     for name, change in diff.gated_clocks.items():
         if change.verdict == "slower":
             yield Reason("clock", name, time=change)

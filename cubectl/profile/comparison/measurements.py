@@ -1,13 +1,19 @@
 """What comparisons and budgets need of each run: a few numbers for each kernel."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import PurePath
 from typing import Literal, NamedTuple, Self
 
 from cubectl.profile.model.launches import Timer
 from cubectl.profile.model.operations import folded
 
 RowGrouping = Literal["variant", "kernel", "base", "shape"]
+
+
+def digest_of(words: Iterable[str]) -> str:
+    return sha256("\0".join(words).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 class KernelRun(NamedTuple):
@@ -53,14 +59,49 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Figures:
-    """One run as a whole. Each is null where the run does not tell."""
+class Alternative:
+    """Another way to cut the launches into steps."""
+
+    count: int
+    median_ns: int | None
+
+
+@dataclass(frozen=True)
+class ProcessFigures:
+    """One process on one device. Each is null where the run does not tell."""
 
     steps: int | None = None
     step_launches: int | None = None
     step_ns: int | None = None
+    """The median of the steady steps."""
     idle_share: float | None = None
+    mean_step_ns: int | None = None
+    p95_step_ns: int | None = None
+    slowest_step_ns: int | None = None
+    step_source: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    is_server: bool = False
+    """Its steps are requests, and their times are latencies."""
+    step_read_backs: float | None = None
+    step_upload_bytes: float | None = None
+    step_copy_ns: float | None = None
+
+
+@dataclass(frozen=True)
+class Figures(ProcessFigures):
+    """One run: its busiest process, the others, and what holds for all together."""
+
+    others: tuple[ProcessFigures, ...] = ()
     peak_bytes: int | None = None
+    read_backs: int | None = None
+    upload_bytes: int | None = None
+    copy_ns: int | None = None
+    untimed: int | None = None
+    trials: int = 0
+
+    @property
+    def processes(self) -> tuple[ProcessFigures, ...]:
+        return self, *self.others
 
 
 @dataclass(frozen=True)
@@ -71,6 +112,7 @@ class Reduction:
     warmup: int | Literal["auto"] | None = "auto"
     """Null in a baseline of version 1, which does not say."""
     step_at: str | None = None
+    steps: int | None = None
 
     @property
     def splits_kernels(self) -> bool:
@@ -86,7 +128,13 @@ class Source:
     """When the first was recorded, in ISO 8601."""
     commit: str | None = None
     dirty: bool = False
-    command: tuple[str, ...] | None = None
+    program: str | None = None
+    arguments: str | None = None
+    """A digest of the command, since this is shared and an argument may be a secret."""
+
+    def with_command(self, command: Sequence[str]) -> Self:
+        program = PurePath(command[0]).name if command else None
+        return replace(self, program=program, arguments=digest_of(command))
 
 
 @dataclass(frozen=True)
@@ -100,6 +148,8 @@ class Attempt:
     """How its records show that some are missing."""
     autotune: str | None = None
     """How a counted repeat shows that it autotuned."""
+    is_empty: bool = False
+    """It was to be timed, and has no launch."""
 
     @property
     def is_whole(self) -> bool:
@@ -113,6 +163,10 @@ class Recording:
     name: str
     attempts: tuple[Attempt, ...]
     planned: int = 1
+    is_uncounted: bool = False
+    """It was to be counted, and no kernel was."""
+    changed_since: str | None = None
+    """What differs in the working tree, where the run is to stand for that."""
 
 
 @dataclass(frozen=True)
@@ -170,7 +224,11 @@ class Measurements:
         return counts if counts and len(counts) == len(self.runs) else None
 
     @property
-    def step_times_ns(self) -> list[int] | None:
-        """The median step of each run, if all have steps and a clock."""
-        times = [run.step_ns for run in self.figures if run.step_ns]
-        return times if len(times) == len(self.runs) else None
+    def has_clock(self) -> bool:
+        """Its launches have a start, and not only a length."""
+        return any(run.idle_share is not None or run.step_ns for run in self.figures)
+
+    @property
+    def untimed(self) -> int | None:
+        """The most launches of a run that have no time."""
+        return max((run.untimed for run in self.figures if run.untimed is not None), default=None)

@@ -8,8 +8,11 @@ from cubectl.profile.comparison.causes import Cause
 from cubectl.profile.comparison.change import Change, Verdict
 from cubectl.profile.comparison.measurements import Executed, Source
 from cubectl.profile.comparison.ruling import Outcome, Ruling
+from cubectl.profile.comparison.usage import Usage
 from cubectl.profile.lines.changes import LineGain
 from cubectl.profile.model.launches import Timer
+
+WALL_TIME = "wall time"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +96,15 @@ class Diff:
     warmup: Change | None = None
     """The time of one run's launches before steady state. Never gated."""
     step: Change | None = None
-    """The median step on the device's clock, idle time included. Gated like wall time."""
+    """The median step on the device's clock, idle time included, or a request's latency."""
+    mean_step: Change | None = None
+    """Likewise. It sees a stall in a few steps, which the median does not."""
+    is_server: bool = False
+    step_gated: bool = False
     wall_gated: bool = False
+    device_time: Change | None = None
+    """Kernels and copies together, where the copies grew."""
+    usage: tuple[Usage, ...] = ()
     work: WorkDiff | None = None
     lines: tuple[LineGain, ...] | None = None
     """Those that gained samples, where both sides were sampled. Never gated."""
@@ -110,11 +120,20 @@ class Diff:
         return [row.name for row in rows if row.verdict == "slower"]
 
     @property
-    def clocks(self) -> dict[str, Change]:
-        """Times that hold the host's work too."""
-        named = {"a step's time": self.step, "wall time": self.wall}
+    def step_clocks(self) -> dict[str, Change]:
+        what = "latency" if self.is_server else "step"
+        named = {f"the median {what}": self.step, f"the mean {what}": self.mean_step}
         return {name: change for name, change in named.items() if change}
 
     @property
+    def clocks(self) -> dict[str, Change]:
+        """Times that hold the host's work too."""
+        return self.step_clocks | ({WALL_TIME: self.wall} if self.wall else {})
+
+    @property
     def gated_clocks(self) -> dict[str, Change]:
-        return self.clocks if self.wall_gated else {}
+        return {
+            name: change
+            for name, change in self.clocks.items()
+            if (self.wall_gated if name == WALL_TIME else self.step_gated)
+        }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
 from cubectl.profile.comparison.change import Change
+from cubectl.profile.comparison.usage import Resource
 
 Outcome = Literal["pass", "slower", "undecided", "incomparable"]
 
@@ -26,19 +27,25 @@ Obstacle = Literal[
 ]
 """Nothing that the runs show can be believed."""
 Regression = Literal[
-    "peak_memory",
-    "read_backs",
-    "uploads",
+    Resource,
     "kernel",
     "kernel_time",
-    "copy_time",
-    "clock",
+    "device_time",
     "work",
+    "clock",
 ]
 """In the order in which a person would name them: a cause comes before its symptoms."""
-Blindness = Literal["same_build", "nothing_in_common"]
+Blindness = Literal["same_build", "unknown_build", "nothing_in_common"]
 """A regression could not have shown."""
-Doubt = Literal["unsettled", "unwatched", "untimed", "uncounted", "cut_differently", "no_wall_time"]
+Doubt = Literal[
+    "unsettled",
+    "out_of_time",
+    "unwatched",
+    "untimed",
+    "uncounted",
+    "cut_differently",
+    "no_wall_time",
+]
 Kind = Literal[Obstacle, Regression, Blindness, Doubt]
 
 _PRECEDENCE: tuple[tuple[Outcome, tuple[Kind, ...]], ...] = (

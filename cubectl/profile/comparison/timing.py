@@ -67,6 +67,7 @@ def changes_of(judged: Judged) -> Iterator[Change]:
         judged.verdict.tolist(),
         _rounded(judged.runs_needed),
         judged.is_undecided.tolist(),
+        _known(np.expm1(np.minimum(judged.ceiling, _LARGEST_EXPONENT))),
     )
 
 

@@ -21,8 +21,10 @@ from cubectl.profile.comparison.statistics import (
 
 # A change this large must not go unseen: `same` rules it out, and no gate passes it undecided.
 _LARGE = 0.3
-# One kernel is noisier than the sum of all.
+# The sum of all kernels is steadier than a step, which holds the host, or than one kernel.
+LARGE_FOR_A_RUN = 0.2
 _LARGE_FOR_A_KERNEL = 0.5
+_COSTLY_KERNEL = 0.3
 # Without a test, only a change this many times over is believed.
 _FAR = math.log(2)
 _FEWEST_LAUNCHES_FOR_THAT = 3
@@ -40,6 +42,8 @@ class Rules:
     are many and have long tails, and are there to find what a kernel's median hides."""
     run_ns: float = 0
     """The base's whole run, against which a kernel's loss is weighed."""
+    large: float = _LARGE
+    """A total that is up so much does not pass, even unproven."""
 
     def shared_by(self, tests: int) -> Self:
         """Bonferroni's correction."""
@@ -60,6 +64,8 @@ class Judged:
     new_ns: Floats
     shift: Floats
     margin: Floats
+    ceiling: Floats
+    """The shift is under this, with 95% confidence."""
     runs_needed: Floats
     is_undecided: Flags
     """Much slower, for all that the runs can tell, yet not proven so."""
@@ -91,7 +97,8 @@ def _judged(found: Estimates, rules: Rules, is_apart: Flags) -> Judged:
         needed = np.where(has_test, found.runs_needed(rules.risk, room), needed)
     needed[verdict != "unclear"] = np.nan
     nowhere = np.zeros(len(shift), bool)
-    return Judged(verdict, found.base, found.new, shift, margin, needed, nowhere, nowhere)
+    ceiling = shift + found.margin(_RISK_OF_MISSING_THAT)
+    return Judged(verdict, found.base, found.new, shift, margin, ceiling, needed, nowhere, nowhere)
 
 
 def _calm(base: Values, new: Values, rules: Rules) -> tuple[Values, Values]:
@@ -131,10 +138,21 @@ def _is_suspect(base: Values, new: Values, launches: Floats, slack: Floats, rule
     base, new = _calm(base, new, rules)
     found = rules.estimate(base, new, of_sums=True)
     large = 1 + max(_LARGE_FOR_A_KERNEL, rules.threshold)
-    is_costly = (found.new - found.base) * launches >= rules.threshold * rules.run_ns
+    lost_ns, least_ns = (found.new - found.base) * launches, rules.threshold * rules.run_ns
+    is_costly = lost_ns >= least_ns
     is_consistent = (found.runs >= FEWEST_RUNS) & (found.shift >= _FAR + slack)
     is_consistent &= _extreme(np.fmin, new.runs) > large * _extreme(np.fmax, base.runs)
-    return np.asarray((found.shift >= math.log(large)) & (is_costly | is_consistent))
+    is_costly &= found.shift >= math.log1p(max(_COSTLY_KERNEL, rules.threshold))
+    # With no test, nothing shows that a rise is noise.
+    is_costly |= _is_untested_rise(found.with_slack(slack), rules) & (lost_ns >= least_ns)
+    return np.asarray(is_costly | (is_consistent & (found.shift >= math.log(large))))
+
+
+def _is_untested_rise(found: Estimates, rules: Rules) -> Flags:
+    least = _LARGE / 2 if rules.is_strict else 0
+    return np.isnan(found.freedom) & (
+        found.shift - found.slack >= math.log1p(max(rules.threshold, least))
+    )
 
 
 def _one_step(found: Estimates, step_ns: float) -> Floats:
@@ -165,7 +183,8 @@ def judge_total(base: Values, new: Values, rules: Rules, slack_ns: float = 0) ->
     calm = rules.estimate(*_calm(base, new, rules), of_sums=True)
     at_worst = calm.shift + calm.margin(_RISK_OF_MISSING_THAT)
     second_opinion = _judged(calm.with_slack(slack), rules.shared_by(2), np.zeros(1, bool))
-    is_suspect = calm.shift >= math.log1p(max(_LARGE, rules.threshold))
+    is_suspect = calm.shift >= math.log1p(max(rules.large, rules.threshold))
+    is_suspect |= _is_untested_rise(found.with_slack(slack), rules)
     is_suspect |= (at_worst > _FAR) | (second_opinion.verdict == "slower")
     is_undecided = is_suspect & (judged.verdict != "slower")
     verdict = np.where(is_undecided, "unclear", judged.verdict)

@@ -8,15 +8,18 @@ from datetime import datetime
 from cubectl.profile.comparison.causes import Cause, summed
 from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.measurements import Source
-from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
+from cubectl.profile.comparison.results import WALL_TIME, Diff, KernelDiff, WorkChange
 from cubectl.profile.comparison.ruling import Kind, Reason
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
+from cubectl.profile.comparison.usage import Usage
 from cubectl.profile.model.names import abridged_names
-from cubectl.units import counted, format_duration
+from cubectl.units import counted, format_duration, format_size
 
 VERDICTS = ("slower", "faster", "unclear", "added", "removed", "same")
 
 _MOST_LISTED = 5
+_MOST_GROUNDS = 3
+_LONGEST_DESCRIPTION = 60
 _LONGEST_NAME = 100
 _LEAST_CAUSE = 0.01
 CAUSES = {
@@ -44,19 +47,58 @@ _SENTENCES: dict[Kind, str] = {
     "only_samples": "samples show where time went, not how much; add --timer gpu",
     "nothing_in_common": "no kernel has steady-state times on both sides",
     "unwatched": "many launches of {subject} are now warm-up or unmeasured, and were not compared",
-    "uncounted": "{subject} could not be counted, unlike in the base",
+    "uncounted": "{subject} could not be counted, so its work is not known",
+    "empty_repeats": "{subject}: {new} of {base} repeats recorded no launch",
+    "nothing_counted": "{subject}: no kernel was counted",
+    "stale_run": "{subject} is not a run of the present tree: {detail}",
+    "only_base_counted": "the base was counted, and the new side was not",
+    "same_build": "the sides differ in git, and both ran {subject} {detail}",
+    "unknown_build": "the runs do not show which executables each side ran",
+    "untimed": "{new:,} launches have no time, and {base:,} in the base",
+    "cut_differently": "the base was cut into {base:,} steps and the new side into {new:,} of "
+    "another kind, so step times are not compared",
     "no_wall_time": "profile.gate_wall is set, and there are no wall times of like runs",
 }
+_RECORD_AGAIN = "mend the program, and record it again"
+_FIXES: dict[Kind, str] = {
+    "crashed": _RECORD_AGAIN,
+    "stopped": "record it again",
+    "missing_repeats": "wait for it, or record it again",
+    "empty_repeats": "see why the program did no GPU work in those, and record it again",
+    "lost_records": "record it again; `cubectl doctor` tries the probes",
+    "nothing_counted": "run it on Vulkan; `cubectl profile work` says why",
+    "autotuned_counts": "pin its choices, and record it again",
+    "stale_run": "record this tree with `cubectl run`",
+    "same_run": "record the new side with `cubectl run`",
+    "other_machine": "record both sides on one kind of machine and backend",
+    "only_base_timed": "record both sides alike",
+    "only_new_timed": "record both sides alike",
+    "only_base_counted": "record the new side with --count",
+    "only_samples": "record both sides with --sample --timer gpu",
+    "same_build": "have each side build its own program, with `cargo run` or --build CMD, and name "
+    "it by its path in the project",
+    "unknown_build": "see `cubectl doctor`",
+    "nothing_in_common": "record whole runs of one program",
+    "unsettled": "record both sides with a higher --repeat, or use `cubectl compare`",
+    "out_of_time": "raise --time-limit, or use a quieter machine or --count",
+    "unwatched": "see `cubectl profile summary`; --warmup 0 compares all launches",
+    "untimed": "see `cubectl profile summary` for why, and record it again",
+    "uncounted": "see `cubectl profile work` for why; --count --timer gpu times it instead",
+    "cut_differently": "say what a step is with --step-at or --steps, or set "
+    "profile.gate_step_time to false",
+    "no_wall_time": "record both sides with `cubectl run`, equally long",
+}
+_RESOURCES = {"peak_memory": "peak device memory", "read_backs": "read-backs", "uploads": "uploads"}
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+def _shortened(name: str, length: int = _LONGEST_NAME) -> str:
+    return name if len(name) <= length else name[: length - 1] + "…"
 
 
-def listed(items: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-    return separator.join(items[:_MOST_LISTED]) + more
+def listed(items: Sequence[str], separator: str = ", ", most: int = _MOST_LISTED) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more
 
 
 def described(name: str, description: str | None) -> str:
@@ -142,6 +184,23 @@ def reason_text(reason: Reason) -> str:
     return _SENTENCES[reason.kind].format_map(vars(reason))
 
 
+def fix_for(reason: Reason) -> str | None:
+    """None for a regression, which only its author can mend."""
+    return _FIXES.get(reason.kind)
+
+
+def usage_cells(usage: Usage) -> tuple[str, str, str]:
+    """What it is, and the amount of each side."""
+    what = _RESOURCES[usage.resource] + f" a {usage.per}" * (usage.resource != "peak_memory")
+    if usage.resource == "read_backs":
+        return what, transition(usage.base, usage.base), transition(usage.new, usage.new)
+    return what, format_size(round(usage.base)), format_size(round(usage.new))
+
+
+def usage_text(usage: Usage) -> str:
+    return "{} {} → {}".format(*usage_cells(usage))
+
+
 def reasons(diff: Diff) -> Iterator[str]:
     """A sentence for each reason of the ruling."""
     labels = labels_of(diff) if diff.ruling.reasons else {}
@@ -149,14 +208,28 @@ def reasons(diff: Diff) -> Iterator[str]:
     works = {row.name: row for row in work}
     for reason in diff.ruling.reasons:
         name = _shortened(labels.get(reason.subject or "", reason.subject or ""))
-        if reason.kind == "work":
+        about = described(name, _shortened(reason.detail or "", _LONGEST_DESCRIPTION))
+        if usage := next((one for one in diff.usage if one.resource == reason.kind), None):
+            yield usage_text(usage)
+        elif reason.time and reason.kind == "out_of_time":
+            bound = (
+                "" if reason.time.at_most is None else f", and may be {reason.time.at_most:+.0%}"
+            )
+            yield f"after {reason.new} pairs, {name} is {reason.time.change:+.1%}{bound}"
+        elif reason.time and reason.kind == "clock":
+            times = (format_duration(ns or 0) for ns in (reason.time.base_ns, reason.time.new_ns))
+            yield f"{name} {reason.time.change:+.0%}" + " ({} → {})".format(*times) * (
+                name != WALL_TIME
+            )
+        elif reason.kind == "work":
             row = works[reason.subject or ""]
             line = f", most of all at {row.lines[0].line}" if row.lines else ""
-            yield f"{described(name, row.description)} {work_text(row)}{line}"
+            about = described(name, _shortened(row.description or "", _LONGEST_DESCRIPTION))
+            yield f"{about} {work_text(row)}{line}"
         elif reason.time and reason.kind == "unsettled":
-            yield _question(described(name, reason.detail), reason.time)
+            yield _question(about, reason.time)
         elif reason.time:
-            text = f"{described(name, reason.detail)} {reason.time.change:+.0%}"
+            text = f"{about} {reason.time.change:+.0%}"
             cause = next((cause for cause in diff.causes if cause.delta_ns > 0), None)
             if reason.kind == "kernel_time" and cause and not diff.slower:
                 text += f", most of all from {subject(cause, labels)} ({CAUSES[cause.kind]})"
@@ -176,7 +249,9 @@ def headline(diff: Diff) -> str:
     if outcome != "pass":
         return "cannot be judged" if outcome == "incomparable" else outcome
     if slower := [name for name, change in diff.clocks.items() if change.verdict == "slower"]:
-        return f"no kernel is slower, but {slower[-1]} is, which is not gated"
+        return f"nothing that is gated is slower, but {slower[-1]} is"
+    if more := [usage for usage in diff.usage if usage.verdict == "more"]:
+        return f"nothing that is gated is slower, but {usage_text(more[0])}"
     if any(c and c.verdict == "unclear" for c in (diff.overall or diff.wall, *diff.kernels)):
         return "nothing is clearly slower"
     return "nothing is slower"
@@ -185,7 +260,7 @@ def headline(diff: Diff) -> str:
 def grounds(diff: Diff) -> str:
     """Why the gate fails, or what it measured if it passes."""
     if diff.ruling.reasons:
-        return listed(diff.reasons, "; ")
+        return listed(diff.reasons, "; ", _MOST_GROUNDS)
     facts = [f"a run's kernel time {change_text(diff.overall)}"] if diff.overall else []
     facts += [f"kernels: {tally(diff)}"] if diff.kernels else []
     facts += [work_text(diff.work.overall)] if diff.work else []
@@ -230,18 +305,29 @@ def findings(diff: Diff, now: datetime | None = None) -> Iterator[str]:
         length = f" of {diff.steps.compared:,} steps" if diff.steps and diff.steps.compared else ""
         yield sentence(f"Steady-state kernel time of a run{length}", diff.overall)
     for name, change in diff.clocks.items():
-        yield sentence(name.capitalize(), change) + ("" if diff.wall_gated else " (not gated)")
+        yield sentence(name.capitalize(), change) + " (not gated)" * (name not in diff.gated_clocks)
+    if diff.device_time:
+        yield sentence("Kernels and copies", diff.device_time)
+    for usage in diff.usage:
+        text = f"{usage_text(usage)}: {usage.verdict}" + " (not gated)" * (not usage.gated)
+        yield text[0].upper() + text[1:]
     if diff.work:
         whole = diff.work.overall
         instructions = transition(whole.base.instructions, whole.new.instructions)
         yield f"Executed instructions of a run: {instructions}; {work_text(whole)}: {whole.verdict}"
+    yield from method(diff, now)
+
+
+def method(diff: Diff, now: datetime | None = None) -> Iterator[str]:
+    """What was read, and what counts as a change."""
     runs = f"{counted(diff.base_runs, 'run')} against {diff.new_runs:,}"
     least = f"{100 * diff.threshold:g}%"
     if diff.work and diff.work.threshold != diff.threshold:
         least += f" ({100 * diff.work.threshold:g}% of counted work)"
     yield f"{runs}{', in pairs' if diff.paired else ''}. A change under {least} counts as the same."
     unclear = (row for row in (diff.overall, *diff.kernels) if row and row.runs_needed)
-    if (row := next(unclear, None)) and min(diff.base_runs, diff.new_runs) >= FEWEST_RUNS:
+    row = next(unclear, None) if diff.ruling.outcome == "pass" else None
+    if row and min(diff.base_runs, diff.new_runs) >= FEWEST_RUNS:
         what = "the first unclear kernel" if isinstance(row, KernelDiff) else "a run's time"
         yield f"About {row.runs_needed} runs a side would settle {what}."
     yield f"Base: {provenance(diff.base, now)}"

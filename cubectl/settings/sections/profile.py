@@ -9,7 +9,10 @@ SortKey = Literal["steady", "total", "launches", "first", "min", "median", "p95"
 Grouping = Literal["variant", "kernel", "base", "shape"]
 
 _KERNEL_LIMITS = ("max_median", "max_p95", "max_total", "max_share", "max_launches")
-_RUN_LIMITS = ("max_step_launches", "max_step_time", "max_idle_share", "max_peak_memory")
+_RUN_LIMITS = (
+    *("max_step_time", "max_step_median", "max_step_mean", "max_step_p95", "max_step_slowest"),
+    *("max_step_launches", "max_idle_share", "max_peak_memory"),
+)
 _COUNT_THRESHOLD = 0.01
 
 
@@ -54,7 +57,14 @@ class BudgetSettings(Section):
     max_step_launches: int | None = Field(
         default=None, ge=0, description="The program's launches in a step."
     )
-    max_step_time: Nanoseconds | None = Field(default=None, description="Its median step.")
+    max_step_time: Nanoseconds | None = Field(
+        default=None,
+        description="Its steady step or request: both the median and the mean, which sees stalls.",
+    )
+    max_step_median: Nanoseconds | None = Field(default=None, description="The median alone.")
+    max_step_mean: Nanoseconds | None = Field(default=None, description="The mean alone.")
+    max_step_p95: Nanoseconds | None = Field(default=None, description="The 95th percentile.")
+    max_step_slowest: Nanoseconds | None = Field(default=None, description="The slowest one.")
     max_idle_share: Share | None = Field(
         default=None, description="The share of the time in which its device is idle."
     )
@@ -91,9 +101,15 @@ class ProfileSettings(Section):
         description="The smallest change that counts as slower or faster. Unless it is set, "
         "counted work has 1%.",
     )
-    gate_wall: bool = Field(
-        default=False, description="A slower wall time or step time fails the gate too."
+    gate_wall: bool = Field(default=False, description="A slower wall time fails the gate too.")
+    gate_step_time: bool = Field(
+        default=True, description="A slower step, or a server's higher latency, fails the gate."
     )
+    gate_peak_memory: bool = Field(
+        default=True, description="A higher peak of device memory fails the gate."
+    )
+    gate_read_backs: bool = Field(default=True, description="More read-backs fail the gate.")
+    gate_uploads: bool = Field(default=True, description="More uploaded bytes fail the gate.")
     compare_by: Annotated[Literal["auto", "run", "step"], AnyCase] = Field(
         default="auto",
         description="Whether more steps are more work (`run`) or only a longer run (`step`). "

@@ -10,24 +10,26 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from platformdirs import user_cache_path
 
 from cubectl.errors import InputError
-from cubectl.files import write_bytes
+from cubectl.files import files_above, write_bytes
 from cubectl.workflow.runs.run_folder import locked
 
 # What decides how a program is built and run, and is often left out of git.
 _LOCAL_FILES = (
-    *("Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml"),
+    *("Cargo.lock", "rust-toolchain", "rust-toolchain.toml"),
+    *(".cargo/config", ".cargo/config.toml"),
     *("cubecl.toml", "CubeCL.toml", "burn.toml", "Burn.toml"),
 )
-_PATH_DEPENDENCY = re.compile(r"""\bpath\s*=\s*["'](\.\.[^"']*)["']""")
+_PATH_KEY = re.compile(r"""(?m)^[^#\n]*?\bpaths?\s*=\s*(\[[^]]*]|"[^"]*"|'[^']*')""")
 # A hook sets these for the user's repository.
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _PLAIN_INDEX = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
@@ -87,10 +89,19 @@ class Checkout:
     def folder(self) -> Path:
         return self.mirrored(self.root)
 
-    @property
-    def is_the_working_tree(self) -> bool:
-        changes = _git(self.root, "status", "--porcelain", "--untracked-files=no")
-        return not changes and _has(self.root, "rev-parse", "HEAD") == self.commit
+    def owns(self, path: Path) -> bool:
+        """A link in the checkout may lead to the user's files, which are never written."""
+        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.home))
+
+    def tracked_files(self, *patterns: str) -> set[Path]:
+        return set(_tracked(self.folder, patterns))
+
+    def changed_files(self) -> list[str]:
+        """The tracked files in which the working tree differs from the commit."""
+        # `git diff` would write the user's index.
+        edits = _git(self.root, "status", "--porcelain", "-z", "--no-renames", "-uno").split("\0")
+        committed = _git(self.root, "diff-tree", "-r", "-z", "--name-only", self.commit, "HEAD")
+        return sorted({*(edit[3:] for edit in edits), *committed.split("\0")} - {""})
 
     @contextmanager
     def held(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -98,23 +109,47 @@ class Checkout:
         with locked(self.home, on_wait):
             repository = Path(_git(self.root, "rev-parse", "--absolute-git-dir"))
             _check_out(repository, self.commit, self.root, self.folder)
-            self._link_path_dependencies()
+            self._separate_target_folders()
             self._copy_local_files()
+            self._link_path_dependencies()
             yield
 
+    def _separate_target_folders(self) -> None:
+        """A checked-in link would lead both sides to one build."""
+        for link in self.tracked_files(":(glob)**/target"):
+            if link.is_symlink() and not self.owns(link) and self.owns(link.parent):
+                link.unlink()
+
     def _link_path_dependencies(self) -> None:
-        """`path = "../other"` may lead out of the repository. Both sides then build that one."""
-        for name in _git(self.folder, "ls-files", "-z", "*Cargo.toml").split("\0")[:-1]:
-            text = (self.folder / name).read_text(errors="replace")
-            for relative in _PATH_DEPENDENCY.findall(text):
-                target = Path(os.path.normpath((self.root / name).parent / relative))
-                if target.exists() and not target.is_relative_to(self.root):
-                    # Its own workspace and neighbours come with it.
-                    beside = next(
-                        p for p in (target, *target.parents) if self.root.is_relative_to(p.parent)
-                    )
-                    if not os.path.lexists(link := self.mirrored(beside)):
-                        link.symlink_to(beside)
+        """`path = "../other"` may lead to what git does not have. Both sides then build that."""
+        configs = [
+            self.mirrored(path) for path in files_above(".cargo/config", ".cargo/config.toml")
+        ]
+        for file in filter(Path.is_file, [*self.tracked_files("*Cargo.toml"), *configs]):
+            copy = file.parent.parent if file in configs else file.parent
+            start = Path(self.root.anchor, copy.relative_to(self.home))
+            for written in _paths_in(file):
+                target = Path(os.path.normpath(start / written))
+                if os.path.isabs(written) and self.mirrored(target) in self._tracked_crates:
+                    problem = f"names {written}, so the base would build the working tree's crate"
+                    raise InputError(problem, path=file, fix="make that path relative")
+                if not os.path.isabs(written) and target.is_dir():
+                    self._link(target)
+
+    @cached_property
+    def _tracked_crates(self) -> set[Path]:
+        return {manifest.parent for manifest in self.tracked_files("*Cargo.toml")}
+
+    def _link(self, target: Path) -> None:
+        """The highest folder that the checkout lacks, so that its workspace comes with it."""
+        for folder in (*reversed(target.parents), target):
+            if not os.path.lexists(link := self.mirrored(folder)):
+                is_tracked = folder.is_relative_to(self.root) and _git(
+                    self.root, "ls-files", folder
+                )
+                if not is_tracked and self.owns(link.parent):
+                    link.symlink_to(folder)
+                return
 
     def _copy_local_files(self) -> None:
         """Those that neither side has in git are the same for both."""
@@ -126,13 +161,19 @@ class Checkout:
                 for side in (self.root, self.folder)
                 if source.exists() or copy.exists()
             )
-            if is_tracked or source.parent == Path.home() / ".cargo":
+            if is_tracked or source.parent == Path.home() / ".cargo" or not self.owns(copy):
                 continue
             if source.is_file():
                 if not (copy.is_file() and filecmp.cmp(source, copy, shallow=False)):
                     write_bytes(copy, source.read_bytes(), in_place=True)
             elif source.name != "Cargo.lock":
                 copy.unlink(missing_ok=True)
+
+
+def _paths_in(file: Path) -> list[str]:
+    """Those of dependencies, of `[patch]`, and of a config's `paths`."""
+    values = _PATH_KEY.findall(file.read_text(errors="replace"))
+    return [path for value in values for path in re.findall(r"""["']([^"']+)["']""", value)]
 
 
 def _check_out(repository: Path, commit: str, original: Path, folder: Path) -> None:
@@ -174,6 +215,14 @@ def _borrow_objects(repository: Path, commit: str, folder: Path) -> None:
     (own / "index.lock").unlink(missing_ok=True)  # Left by a kill; we hold the folder's lock.
     if (own / "HEAD").read_text() != f"{commit}\n":
         write_bytes(own / "HEAD", f"{commit}\n".encode())
+
+
+def _tracked(folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    names = _git(folder, "ls-files", "-z", "--", *patterns).split("\0")[:-1]
+    yield from (folder / name for name in names)
+    for path in _submodules(folder):
+        if (folder / path / ".git").exists():
+            yield from _tracked(folder / path, patterns)
 
 
 def _submodules(folder: Path) -> dict[str, str]:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cubectl.errors import CubectlError, InputError
-from cubectl.files import files_above, shortened
+from cubectl.files import shortened
 from cubectl.profile.comparison import sequence, wording
-from cubectl.profile.comparison.diff import compare
+from cubectl.profile.comparison.diff import compare, ruled
 from cubectl.profile.comparison.results import Diff
 from cubectl.settings import Configuration
 from cubectl.units import counted, format_duration
+from cubectl.workflow.comparison import cache
 from cubectl.workflow.comparison.checkout import Checkout
+from cubectl.workflow.comparison.relocating import Relocation
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.placement.child import CannotStartError, Streams, Supervisor
 from cubectl.workflow.placement.starting import Placement
@@ -26,7 +28,6 @@ from cubectl.workflow.runs.run_record import Measure
 _Say = Callable[[str], None]
 
 _STDERR = 2
-_SHARED_BUILD_VARIABLES = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
 
 
 class StoppedError(CubectlError):
@@ -85,32 +86,6 @@ def _streams() -> Streams:
     return Streams(stdin=subprocess.DEVNULL, stdout=_STDERR)
 
 
-def _at_revision(command: Sequence[str], checkout: Checkout) -> tuple[str, ...]:
-    """An absolute path into the working tree would have both sides run the same files."""
-
-    def moved(word: str) -> str:
-        flag, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
-        path = Path(os.path.realpath(Path(value).parent), Path(value).name)
-        if os.path.isabs(value) and path.is_relative_to(checkout.root):
-            is_built = "target" in path.relative_to(checkout.root).parts
-            if is_built or checkout.mirrored(path).exists():
-                return f"{flag}{sign}{checkout.mirrored(path)}"
-        return word
-
-    return tuple(map(moved, command))
-
-
-def _own_build_folder(checkout: Checkout) -> dict[str, str]:
-    """In one target folder, each side would replace the other's program."""
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    files = (*files_above(".cargo/config.toml"), *filter(Path.is_file, [home / "config.toml"]))
-    texts = (path.read_bytes() for path in files)
-    is_shared = any(b"target-dir" in text or b"build-dir" in text for text in texts)
-    if is_shared or any(map(os.environ.get, _SHARED_BUILD_VARIABLES)):
-        return dict.fromkeys(_SHARED_BUILD_VARIABLES, str(checkout.home / "target"))
-    return {}
-
-
 def _for_side(
     configuration: Configuration, command: Sequence[str], output: Path | None, project: Path
 ) -> Configuration:
@@ -136,9 +111,11 @@ class _Contest:
             if not at.mirrored(folder).is_dir():
                 problem = f"{title} has no folder {folder.relative_to(at.root)}"
                 raise InputError(problem, fix="name a later revision, or start from a folder above")
-            command, build = _at_revision(command, at), _at_revision(build, at)
+            cache.forget_other_builds(at, [build, command])
+            relocation = Relocation(at, [build, command])
+            command, build = relocation.command(command), relocation.command(build)
             folder, project = at.mirrored(folder), at.mirrored(project.absolute())
-            variables = {"PWD": str(folder), **_own_build_folder(at)}
+            variables = {"PWD": str(folder), **relocation.variables}
         configuration = _for_side(self._configuration, command, output, project)
         with chdir(folder):
             recorder = Recorder(
@@ -151,7 +128,7 @@ class _Contest:
             )
         return _Contender(title, folder, build, variables, recorder)
 
-    def hold(self, base: _Contender, new: _Contender) -> Diff:
+    def hold(self, base: _Contender, new: _Contender, checkout: Checkout) -> Diff:
         for side in (new, base):
             self._note(f"building and warming up {side.title}")
             side.prepare(max(self._settings.run.warmup_runs, 1))
@@ -174,18 +151,19 @@ class _Contest:
                     return diff
                 if is_late:
                     break
-                self._note(f"not yet clear after {pair} pairs; {wording.conclusion(diff)}")
+                self._note(f"not yet clear after {pair} pairs; {wording.grounds(diff)}")
         limit = format_duration(self._settings.compare.time_limit)
         why = f"the time limit of {limit}" if is_late else "the most that are made"
-        doubt = f"the answer was not yet clear after {counted(pair, 'pair')}, {why}"
-        return replace(diff, notes=(*diff.notes, doubt))
+        diff = replace(diff, notes=(*diff.notes, f"stopped after {counted(pair, 'pair')}, {why}"))
+        # Where no file differs, the noise has nothing to hide.
+        return ruled(diff, sequence.unsettled(diff)) if checkout.changed_files() else diff
 
     def _judge(self, base: _Contender, new: _Contender, looks: int) -> Diff:
         profile = self._settings.profile
         sides = [Side(Inputs([shortened(one.recorder.recording.folder)])) for one in (base, new)]
         before, after = (side.measured(reduction_of(profile)) for side in sides)
         # The commands differ only in where they lead.
-        before = replace(before, source=replace(before.source, command=after.source.command))
+        before = replace(before, source=replace(before.source, arguments=after.source.arguments))
         is_paired = len(before.runs) == len(after.runs)
         diff = compare(before, after, replace(criteria_of(profile), paired=is_paired, looks=looks))
         notes = (*(note for side in sides for note in side.inputs.notes), *diff.notes)
@@ -200,7 +178,7 @@ def compare_with_revision(
     if not settings.revision:
         raise InputError("nothing to compare with", fix="name REV, or set compare.revision")
     checkout = Checkout.of(settings.revision, settings.cache)
-    if checkout.is_the_working_tree:
+    if not checkout.changed_files():
         note(f"no tracked file differs from {settings.revision}, so both sides are one program")
     contest = _Contest(configuration, note, warn)
     new = contest.contender("the working tree", output and output / "new")
@@ -212,5 +190,7 @@ def compare_with_revision(
         base = contest.contender(f"revision {settings.revision}", beside, checkout)
         with chdir(base.folder):
             stack.enter_context(base.recorder.opened(force=force, is_latest=False))
+        for folder in cache.prune(checkout):
+            note(f"removed {folder}, the cache of a repository that was not compared of late")
         stack.enter_context(contest.supervisor.relaying())
-        return contest.hold(base, new)
+        return contest.hold(base, new, checkout)

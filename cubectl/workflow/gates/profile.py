@@ -16,6 +16,7 @@ from cubectl.profile.comparison.budgets import (
     Budget,
     BudgetResult,
     Metric,
+    StepMetric,
     WorkMetric,
     apply_budget,
 )
@@ -23,6 +24,7 @@ from cubectl.profile.comparison.evidence import lacking
 from cubectl.profile.comparison.measurements import Measurements, Source
 from cubectl.profile.comparison.results import Diff
 from cubectl.settings.sections.profile import ProfileSettings
+from cubectl.units import counted
 from cubectl.workflow.gates.model import Gate, Outcome
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.profiling.measuring import Comparison, Observer, Side, reduction_of
@@ -31,9 +33,8 @@ _HOW_TO_MEASURE = {
     **dict.fromkeys(get_args(WorkMetric), "record with --count, on Vulkan"),
     **dict.fromkeys(("idle_share", "peak_memory"), "record with --timer gpu"),
     "step_launches": "record several steps, or name a step's first kernel in profile.step_at",
-    "step_time": "record several steps with --timer gpu",
+    **dict.fromkeys(get_args(StepMetric), "record several steps with --timer gpu"),
 }
-_RECORD_AGAIN = "record a whole run, on the base's kind of machine and backend"
 
 
 class Evidence:
@@ -98,8 +99,14 @@ def profile_gates(evidence: Evidence) -> Iterator[Gate]:
 
 def _within_budget(budget: Budget, evidence: Evidence) -> Outcome:
     if lack := next(lacking(evidence.measured), None):
-        raise InputError(wording.reason_text(lack), fix="mend the program, and record it again")
+        raise InputError(wording.reason_text(lack), fix=wording.fix_for(lack))
     result = apply_budget(budget, evidence.measured)
+    untimed = evidence.measured.untimed
+    if result.passed and untimed and budget.metric in ("total", "share", "idle_share"):
+        problem = f"{counted(untimed, 'launch', 'launches')} without a time may be over it"
+        return Outcome(
+            f"{result.describe()}, but {problem}", "see `cubectl profile summary` for why"
+        )
     over = tuple(reading.subject for reading in result.over if budget.kernel)
     return Outcome(result.describe(), None if result.passed else _budget_fix(result), kernels=over)
 
@@ -107,6 +114,8 @@ def _within_budget(budget: Budget, evidence: Evidence) -> Outcome:
 def _budget_fix(result: BudgetResult) -> str:
     if result.over and all(reading.is_warmup for reading in result.over):
         return "a log's first launch holds its compilation; --timer gpu gives the kernel alone"
+    if result.over and all(reading.steps for reading in result.over):
+        return "say what a step is with profile.steps or profile.step_at, or make it cheaper"
     if result.over:
         subject = "kernel" if result.budget.kernel else "program"
         return f"make the {subject} cheaper, or raise the budget"
@@ -119,16 +128,15 @@ def _budget_fix(result: BudgetResult) -> str:
 def _not_slower(evidence: Evidence) -> Outcome:
     diff = evidence.diff
     message = f"{wording.conclusion(diff)} [{diff.new.name} against {diff.base.name}]"
-    if diff.ruling.outcome == "incomparable":
-        return Outcome(message, f"{_RECORD_AGAIN}; or {_renewal(evidence)}", is_error=True)
-    if diff.ruling.outcome == "undecided":
-        return Outcome(
-            message, "record both sides with a higher --repeat, or use `cubectl compare`"
-        )
-    if diff.ruling.outcome == "slower":
+    if not diff.ruling.reasons:
+        return Outcome(message)
+    foremost = diff.ruling.reasons[0]
+    fix = wording.fix_for(foremost)
+    if fix is None:
         fix = f"see `cubectl profile diff`; to accept the change, {_renewal(evidence)}"
-        return Outcome(message, fix, kernels=tuple(diff.slower))
-    return Outcome(message)
+    elif foremost.kind in ("other_machine", "nothing_in_common"):
+        fix += f"; or {_renewal(evidence)}"
+    return Outcome(message, fix, diff.ruling.outcome == "incomparable", tuple(diff.slower))
 
 
 def _renewal(evidence: Evidence) -> str:

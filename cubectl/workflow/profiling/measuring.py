@@ -1,19 +1,20 @@
 """Reduces inputs to what comparisons and budgets need, reading each once."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
 from cubectl.errors import InputError
 from cubectl.files import shortened
+from cubectl.profile.comparison import version_1
 from cubectl.profile.comparison.diff import CONFIDENCE, Criteria, compare, ruled
 from cubectl.profile.comparison.evidence import lacking
 from cubectl.profile.comparison.measurements import (
     Attempt,
+    Counts,
     Measurements,
     Recording,
     Reduction,
@@ -22,9 +23,10 @@ from cubectl.profile.comparison.measurements import (
 from cubectl.profile.comparison.reducing import Reducer, overview_of, reduce_counts
 from cubectl.profile.comparison.results import Diff
 from cubectl.profile.comparison.ruling import Reason
-from cubectl.profile.comparison.wording import reason_text
+from cubectl.profile.comparison.usage import Resource
+from cubectl.profile.comparison.wording import fix_for, reason_text
+from cubectl.profile.lines.model import portable_path
 from cubectl.profile.model.launches import Launches
-from cubectl.profile.model.names import portable_name
 from cubectl.profile.work.model import CountedRun
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.finding import Recorded
@@ -32,6 +34,7 @@ from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.profiling.lines import line_gains
 from cubectl.workflow.profiling.work import counted_runs
 from cubectl.workflow.runs.run_folder import LATEST
+from cubectl.workflow.runs.sharing import shared_path, shared_variables
 
 Observer = Callable[[Launches], None]
 
@@ -45,7 +48,14 @@ def reduction_of(settings: ProfileSettings) -> Reduction:
 
 def criteria_of(settings: ProfileSettings) -> Criteria:
     return Criteria(
-        settings.threshold, settings.count_threshold, settings.gate_wall, settings.compare_by
+        settings.threshold,
+        settings.count_threshold,
+        settings.gate_wall,
+        settings.compare_by,
+        gate_step_time=settings.gate_step_time,
+        ungated=frozenset(
+            one for one in get_args(Resource) if not getattr(settings, f"gate_{one}")
+        ),
     )
 
 
@@ -57,6 +67,7 @@ class Side:
         self._observe = observe
         self._wanted: dict[Reduction, Measurements | None] = {}
         self._results: dict[Reduction, Measurements] = {}
+        self._empty: list[Recorded] = []
 
     @cached_property
     def stored(self) -> Measurements | None:
@@ -89,19 +100,21 @@ class Side:
         for number, launches in enumerate(self._whole_runs()):
             overviews = {at: overview_of(launches, at) for at in {one.step_at for one in wanted}}
             for reduction in wanted:
-                if not number and (like := self._wanted[reduction]) and reduction.warmup is None:
-                    reducers[reduction] = Reducer(
-                        replace(reduction, warmup=_warmup(like, launches))
-                    )
-                reducers[reduction].add(launches, overviews[reduction.step_at])
+                run = launches
+                if (like := self._wanted[reduction]) and reduction.warmup is None:
+                    if not number:
+                        warmup = version_1.warmup_of(like, launches)
+                        reducers[reduction] = Reducer(replace(reduction, warmup=warmup))
+                    run = version_1.with_roles_as_in(like, launches, warmup)
+                reducers[reduction].add(run, overviews[reduction.step_at])
             if self._observe:
                 self._observe(launches)
-        counts = reduce_counts(self.counted) if self.counted else None
+        counts = _with_shared_paths(reduce_counts(self.counted)) if self.counted else None
         for reduction, reducer in reducers.items():
             measured = reducer.measurements()
             recordings = (*measured.recordings, *map(_counted_recording, self.counted))
             measured = replace(measured, counts=counts, recordings=recordings)
-            self._results[reduction] = with_context(measured, self.inputs)
+            self._results[reduction] = with_context(measured, self.inputs, self._empty)
 
     def _whole_runs(self) -> Iterator[Launches]:
         """Broken repeats are left out, unless there are no others."""
@@ -109,25 +122,21 @@ class Side:
         if not inputs.sources and any(one.repeat.is_whole for one in inputs.repeats()):
             return
         is_whole = [not one.recorded or one.recorded.repeat.is_whole for one in inputs.sources]
+        silent = {id(one): one.recorded for one in inputs.sources}
         for source, launches in inputs.each(with_contents=self._observe is not None):
+            silent.pop(id(source), None)
             if not (source.recorded and any(is_whole)) or source.recorded.repeat.is_whole:
                 yield launches
+        self._empty = list(filter(None, silent.values()))
 
 
-def _warmup(baseline: Measurements, launches: Launches) -> int | Literal["auto"]:
-    """Version 1 does not say. What it set apart for each variant does."""
-    variants = Counter(portable_name(name.kernel) for name in set(launches.variants))
-    least = min(
-        (
-            (kernel.launches - kernel.steady_launches) // (variants[portable_name(name)] or 1)
-            for run in baseline.runs
-            for name, kernel in run.items()
-            if kernel.median_ns is not None
-        ),
-        default=1,
-    )
-    is_none = not any(k.total_ns > k.steady_ns for run in baseline.runs for k in run.values())
-    return least if least > 1 or is_none else "auto"
+def _with_shared_paths(counts: Counts) -> Counts:
+    """Also so that two checkouts name a line alike."""
+    lines = {
+        kernel: {shared_path(portable_path(line)): count for line, count in own.items()}
+        for kernel, own in counts.lines.items()
+    }
+    return replace(counts, lines=lines)
 
 
 def _repeats(inputs: Inputs) -> list[Recorded]:
@@ -135,10 +144,11 @@ def _repeats(inputs: Inputs) -> list[Recorded]:
     return [*inputs.repeats(), *(one for one in named if one.folder not in inputs.records)]
 
 
-def _recordings(inputs: Inputs) -> Iterator[Recording]:
+def _recordings(inputs: Inputs, empty: Sequence[Recorded]) -> Iterator[Recording]:
     by_folder: dict[Path, list[Attempt]] = {folder: [] for folder in inputs.records}
     for one in _repeats(inputs):
-        attempt = Attempt(f"{one.folder}: run {one.number}", one.repeat.status, one.repeat.ended)
+        name, repeat = f"{one.folder}: run {one.number}", one.repeat
+        attempt = Attempt(name, repeat.status, repeat.ended, is_empty=one in empty)
         by_folder.setdefault(one.folder, []).append(attempt)
     for folder, attempts in by_folder.items():
         planned = folder in inputs.records and inputs.records[folder].settings.get("run.repeat")
@@ -147,13 +157,18 @@ def _recordings(inputs: Inputs) -> Iterator[Recording]:
 
 def _counted_recording(run: CountedRun) -> Recording:
     losses = (run.incomplete,) if run.incomplete else ()
-    return Recording(run.name, (Attempt(run.name, losses=losses, autotune=run.autotune),))
+    attempt = Attempt(run.name, losses=losses, autotune=run.autotune)
+    return Recording(
+        run.name, (attempt,), is_uncounted=all(one.not_counted for one in run.variants)
+    )
 
 
-def with_context(measured: Measurements, inputs: Inputs) -> Measurements:
+def with_context(
+    measured: Measurements, inputs: Inputs, empty: Sequence[Recorded] = ()
+) -> Measurements:
     """Adds what the runs' records say."""
     records = [*inputs.records.values(), *(one.record for one in _repeats(inputs))]
-    recordings = (*_recordings(inputs), *measured.recordings)
+    recordings = (*_recordings(inputs, empty), *measured.recordings)
     measured = replace(measured, wall_ns=inputs.wall_ns, recordings=recordings)
     if not records:
         files = [one.path for one in inputs.sources if one.path.is_file()]
@@ -164,8 +179,9 @@ def with_context(measured: Measurements, inputs: Inputs) -> Measurements:
     name = inputs.name
     if len(inputs.records) == 1 and (link := next(iter(inputs.records))).is_symlink():
         name += f" → {shortened(link.resolve())}"
-    source = Source(name, first.started, first.commit, first.dirty, first.command)
-    chosen = (f"{name}={first.variables[name]}" for name in _CHOOSERS if name in first.variables)
+    source = Source(name, first.started, first.commit, first.dirty).with_command(first.command)
+    variables = shared_variables(first.variables)
+    chosen = (f"{name}={variables[name]}" for name in _CHOOSERS if name in variables)
     machine = first.machine | {"device": " ".join(chosen) or "the default"}
     return replace(measured, machine=machine, cubecl=first.cubecl, source=source)
 
@@ -176,13 +192,13 @@ def baseline_text_of(inputs: Inputs, settings: ProfileSettings) -> str:
     measured = Side(inputs).measured(reduction_of(settings))
     if lack := next(lacking(measured), None):
         problem = f"cannot be a baseline: {reason_text(lack)}"
-        raise InputError(problem, fix="mend the program, and record it again")
+        raise InputError(problem, fix=fix_for(lack))
     if not (measured.has_times or measured.wall_ns or measured.counts):
         fix = "record at level profile-medium, as `cubectl run` does"
         raise InputError("has counts but no times", path=inputs.name, fix=fix)
     # A file's date changes when it is copied, and the same input must give the same bytes.
     return baseline_text(
-        measured if measured.source.command else replace(measured, source=Source())
+        measured if measured.source.arguments else replace(measured, source=Source())
     )
 
 

@@ -42,6 +42,7 @@ from cubectl.workflow.report.entries import Entries, Facts, list_entries, row_of
 from cubectl.workflow.report.joining import Dump
 from cubectl.workflow.report.picture import Picture, picture_of
 from cubectl.workflow.runs.run_record import RunRecord
+from cubectl.workflow.runs.sharing import shared_setting, shared_variables
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def gather(configuration: Configuration, inputs: Inputs, modules: Sequence[Path]
 
     paths = find_modules(modules) if modules else modules_of_runs(inputs.records, settings)
     dumps = list(_dumps(paths, notes))
-    finder = CodeFinder(kernels_in(inputs), dumps, lines, text_finder(settings))
+    finder = CodeFinder(kernels_in(inputs), dumps, lines, text_finder(settings, to_share=True))
     facts = Facts(summary, by_variant, works, lines, diff, checks)
     entries = list_entries(facts, gathered.series, finder)
     if not (entries.rows or diff):
@@ -179,8 +180,12 @@ def _chosen_settings(configuration: Configuration, record: RunRecord | None) -> 
     values = dict(record.settings) if record else now
     values |= {key: now[key] for key in now if key.startswith(("profile.", "work."))}
     chosen = {
-        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        key: shared_setting(key, value)
         for key, value in values.items()
         if value != defaults.get(key) and key not in ("run.folder", "profile.report")
     }
-    return chosen | (record.variables if record else {})
+    texts = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in chosen.items()
+    }
+    return texts | shared_variables(record.variables if record else {})

@@ -1,7 +1,6 @@
 """Renders a report as one page. All text is escaped, and the page may load nothing."""
 
 import re
-import shlex
 from base64 import b64encode
 from collections.abc import Callable
 from hashlib import sha256
@@ -20,6 +19,7 @@ from cubectl.units import counted, format_duration, format_size
 from cubectl.workflow.report import entries, plot
 from cubectl.workflow.report.contents import Report
 from cubectl.workflow.report.listings import clipped
+from cubectl.workflow.runs.sharing import without_home
 
 _NOTHING = "–"
 _LONGEST_LABEL = 120
@@ -74,7 +74,6 @@ def _filters(report: Report) -> dict[str, Callable[..., object]]:
         "anchor": entries.anchor_of,
         "base_name": base_name,
         "clipped": clipped,
-        "command": shlex.join,
         "count": _or_nothing(lambda value: wording.transition(value, value)),
         "counted": counted,
         "decimal_size": decimal_size,
@@ -107,9 +106,10 @@ def render(report: Report) -> str:
         for name in ("page.css", "page.js", "step.js")
     )
     script = "\n".join(scripts)
-    return environment.get_template("page.html").render(
+    page = environment.get_template("page.html").render(
         style=style,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
+    return without_home(page)
