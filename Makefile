@@ -5,7 +5,7 @@ export DEV_CACHE
 
 BIN := .venv/bin
 PROBES := cubectl/probes/c
-ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc
+ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc actionlint
 
 .PHONY: demo test test-real lint lint-c bench gpu schemas screenshot oracles record
 

@@ -53,6 +53,21 @@ def test_every_config_validates(cubectl, path):
     assert cubectl("config", "validate", path, "--json").json["warnings"] == []
 
 
+def test_the_workflows_pass_actionlint(oracle):
+    Path("actionlint.yaml").write_text("self-hosted-runner: {labels: [gpu]}")
+    workflows = sorted(CONFIGS.glob("github-workflow*.yml"))
+    assert oracle("actionlint", "-config-file", "actionlint.yaml", *workflows) == ""
+    # A fork's pull request gets none.
+    assert [path.name for path in workflows if "vars." in path.read_text()] == []
+
+
+def test_init_offers_the_counted_gate(cubectl):
+    assert "init --count" in cubectl("config", "init").stderr
+    assert cubectl("config", "init", "--count", "--force").status == 0
+    example = yaml.safe_load((CONFIGS / "ci-counts.yaml").read_text())
+    assert yaml.safe_load(Path("cubectl.yaml").read_text()) == example
+
+
 def test_local_profiling(shell):
     shutil.copy(CONFIGS / "local.yaml", "cubectl.yaml")
     assert "20 steps of 268 launches" in shell(commands_in_comments("local.yaml"))

@@ -84,18 +84,34 @@ def _write_new(path: Path, text: str, force: bool) -> None:
 
 
 @app.command()
-def init(output: Output = Path("cubectl.yaml"), force: Force = False) -> None:
+def init(
+    output: Output = Path("cubectl.yaml"),
+    count: Annotated[
+        bool, typer.Option("--count", help="Set up a gate on counted work, which needs no GPU.")
+    ] = False,
+    force: Force = False,
+) -> None:
     """Write a short, commented cubectl.yaml.
 
     \b
-    Example:
+    Examples:
       cubectl config init && cubectl run
+      cubectl config init --count
     """
     from importlib.resources import files
 
-    _write_new(output, files("cubectl.settings").joinpath("template.yaml").read_text(), force)
-    if output != STANDARD_STREAM:
-        note(f"wrote {output}; check run.command in it, then: cubectl run")
+    name = "template-counted.yaml" if count else "template.yaml"
+    _write_new(output, files("cubectl.settings").joinpath(name).read_text(), force)
+    if output == STANDARD_STREAM:
+        return
+    note(f"wrote {output}; check run.command in it, then: cubectl run")
+    if count:
+        note(
+            "accept that run with `cubectl profile export --format baseline -o perf/work.json`; "
+            "from then on, `cubectl run && cubectl check` is the gate"
+        )
+    else:
+        note("for a gate that has no noise and needs no GPU: cubectl config init --count --force")
 
 
 @app.command()
@@ -168,7 +184,7 @@ def env(
     ctx: typer.Context,
     dialect: Annotated[
         Literal["sh", "fish", "make", "json"],
-        typer.Option("--format", "--shell", help="Who reads the lines."),
+        typer.Option("--format", help="Who reads the lines."),
     ] = "sh",
     as_json: AsJson = False,
 ) -> None:

@@ -24,8 +24,8 @@ def variant(name, lines=(), **changes):
     )
 
 
-def write(name, *runs):
-    counts = reduce_counts([CountedRun(name, tuple(run)) for run in runs])
+def write(name, *runs, device="llvmpipe (LLVM 21)"):
+    counts = reduce_counts([CountedRun(name, tuple(run), (device,)) for run in runs])
     Path(name).write_text(baseline_text(Measurements((), counts=counts)))
 
 
@@ -73,6 +73,14 @@ def test_work_that_differs_between_runs_must_differ_in_all(cubectl):
     assert gate(cubectl).status == 0
     write("new", [variant("Racy", instructions=1300)])
     assert gate(cubectl).status == 1
+
+
+def test_other_work_on_another_device_says_nothing_of_the_program(cubectl):
+    write("base", [variant("K")], device="llvmpipe (LLVM 15)")
+    write("new", [variant("K")])
+    assert gate(cubectl).status == 0
+    write("new", [variant("K", instructions=900)])
+    assert (gate(cubectl).status, "(LLVM 15), now llvmpipe" in gate(cubectl).stderr) == (2, True)
 
 
 def test_a_kernel_that_is_no_longer_counted_is_no_gain(cubectl):

@@ -96,6 +96,7 @@ class Baseline:
     work: dict[str, CountedVariant] = field(default_factory=dict)
     lines: dict[str, dict[str, _Count]] = field(default_factory=dict)
     uncounted: tuple[str, ...] = ()
+    counted_on: tuple[str, ...] = ()
 
 
 def read_baseline(path: Path) -> Measurements:
@@ -156,6 +157,7 @@ def _counts(document: Document, baseline: Baseline) -> Counts:
         parts={name: Part(v.kernel, tuple(v.ops.split())) for name, v in baseline.work.items()},
         lines=baseline.lines,
         uncounted=baseline.uncounted,
+        devices=baseline.counted_on,
     )
 
 
@@ -205,6 +207,7 @@ def baseline_text(measured: Measurements) -> str:
         "wall_ns": measured.wall_ns,
         "figures": [asdict(figures) for figures in measured.figures],
         "uncounted": counts.uncounted,
+        "counted_on": counts.devices,
     }
     sections: dict[str, Mapping[str, object]] = {
         "kernels": {name: _columns(measured.runs, name) for name in measured.names},

@@ -54,6 +54,10 @@ def lacking_between(
     if base.counts and new.counts:
         excused = set(base.counts.uncounted) if by_time else set()
         yield from (Reason("uncounted", n) for n in new.counts.uncounted if n not in excused)
+        # CubeCL picks kernels by what the device offers. Equal counts show that it picked alike.
+        devices = [", ".join(side.devices) for side in (base.counts, new.counts)]
+        if all(devices) and devices[0] != devices[1] and base.counts.runs[0] != new.counts.runs[0]:
+            yield Reason("other_machine", "device", ", now ".join(devices))
     before, after = base.untimed, new.untimed
     if by_time and after and (not by_clock or (before is not None and after > before)):
         yield Reason("untimed", base=before or 0, new=after)

@@ -180,6 +180,7 @@ class Counts:
     """By kernel, the instructions that the first run executed at each `FILE:LINE`."""
     uncounted: tuple[str, ...] = ()
     """Kernels that ran as they were."""
+    devices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

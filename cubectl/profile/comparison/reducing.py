@@ -188,7 +188,8 @@ def reduce_counts(runs: Sequence[CountedRun]) -> Counts:
             for stack, instructions in variant.by_stack.items() if run is runs[0] else ():
                 if stack:
                     lines[name.kernel][f"{stack[-1].file}:{stack[-1].line}"] += instructions
-    return Counts(tuple(reduced), parts, dict(lines), tuple(sorted(uncounted)))
+    devices = tuple(sorted({device for run in runs for device in run.devices}))
+    return Counts(tuple(reduced), parts, dict(lines), tuple(sorted(uncounted)), devices)
 
 
 def measure(
