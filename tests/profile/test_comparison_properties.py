@@ -16,6 +16,8 @@ from cubectl.profile.comparison import wording
 from cubectl.profile.comparison.baseline import baseline_text, read_baseline
 from cubectl.profile.comparison.diff import Criteria, compare
 from cubectl.profile.comparison.reducing import measure
+from cubectl.profile.kernels.summary import percentiles
+from cubectl.profile.model.times import kernel_times
 from tests.profile.logs import trace
 
 NAMES = [
@@ -68,6 +70,20 @@ def test_a_side_is_its_own_baseline(side, grouping):
     assert replace(stored, source=runs.source, recordings=runs.recordings) == runs
     if diff := judged(stored, runs):
         assert (diff.slower, diff.causes) == ([], ())
+
+
+@settings(max_examples=60)
+@given(RUN, st.sampled_from([1, 40]), GROUPING, st.sampled_from(["auto", 0, 2]))
+def test_all_rows_at_once_are_what_each_is_by_itself(launches, copies, grouping, warmup):
+    log = read_log(io.BytesIO(trace(*launches * copies).encode()))
+    (rows,) = measure([log], group_by=grouping, warmup=warmup).runs
+    assert {name: row[:-1] for name, row in rows.items()} == {
+        name: (
+            *(len(one.warmup) + len(one.steady), one.warmup.sum() + one.steady.sum()),
+            *(len(one.steady), one.steady.sum(), *percentiles(one.steady)[:3]),
+        )
+        for name, one in kernel_times(log, grouping, warmup).items()
+    }
 
 
 def places(value):

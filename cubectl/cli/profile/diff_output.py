@@ -2,10 +2,10 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from cubectl.cli.output import echo, print_json, printable, styled
 from cubectl.cli.profile.common import duration
@@ -15,6 +15,8 @@ from cubectl.profile.comparison import wording
 from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange, WorkDiff
 from cubectl.units import counted
+
+_Row = TypeVar("_Row", KernelDiff, WorkChange)
 
 _STYLES = {"slower": "red", "more": "red", "faster": "green", "less": "green", "same": "dim"}
 _SCREEN = 24
@@ -32,6 +34,11 @@ class _Table:
     rows: list[list[str]]
     has_news: bool = True
     """It says something that the tables above it do not."""
+    count: int = 0
+    """Of its rows, where more are left out than a comment could show."""
+
+    def __len__(self) -> int:
+        return max(self.count, len(self.rows))
 
 
 def print_diff(
@@ -73,7 +80,7 @@ def _print_text(diff: Diff, in_full: bool) -> None:
             print_table(table.header, fitted, align=table.align, styles=styles)
     echo()
     left_out = [(0 if in_full else len(diff.reasons) - _MOST_REASONS, "reason")]
-    left_out += ((len(t.rows) - len(rows), t.what) for t, rows in zip(tables, shown, strict=True))
+    left_out += ((len(t) - len(rows), t.what) for t, rows in zip(tables, shown, strict=True))
     if hidden := [counted(count, what) for count, what in left_out if count > 0]:
         echo(f"Left out: {', '.join(hidden)}; see --all.")
     for line in method:
@@ -115,17 +122,16 @@ def _print_comment(diff: Diff, in_full: bool) -> None:
         echo(f"- {line}")
     for table in (_whole(diff), *_parts(diff, _Names(diff, in_full))):
         changed = [row for row in table.rows if row[0] != "same" or table.what == "measure"]
-        same = table.rows[len(changed) :] if table.what == "kernel" else []
-        for rows in filter(None, (changed, same)):
-            if rows is same:
-                echo(f"\n<details><summary>{counted(len(same), 'kernel')} without change</summary>")
-            shown = rows if in_full else rows[:_MOST_IN_A_COMMENT]
+        same = table.rows[len(changed) :]
+        if changed:
             echo()
-            print_markdown(table.header, shown, align=table.align)
-            if more := len(rows) - len(shown):
-                echo(f"\nLeft out: {counted(more, table.what)}; see --all.")
-            if rows is same:
-                echo("\n</details>")
+            print_markdown(table.header, changed, align=table.align)
+        if same:
+            echo(f"\n<details><summary>{counted(len(same), table.what)} without change</summary>\n")
+            print_markdown(table.header, same, align=table.align)
+            echo("\n</details>")
+        if more := len(table) - len(table.rows):
+            echo(f"\nLeft out: {counted(more, table.what)}; see --all.")
     echo()
     for line in (*wording.method(diff), *diff.notes):
         echo(f"- {markdown_text(line)}")
@@ -134,6 +140,7 @@ def _print_comment(diff: Diff, in_full: bool) -> None:
 class _Names:
     def __init__(self, diff: Diff, in_full: bool) -> None:
         self.labels, self._in_full = {} if in_full else wording.labels_of(diff), in_full
+        self.most = None if in_full else _MOST_IN_A_COMMENT
 
     def of(self, name: str, description: str | None) -> str:
         if description and not self._in_full:
@@ -172,9 +179,9 @@ def _times(time: Change) -> list[str]:
     return [time.verdict, duration(time.base_ns), duration(time.new_ns), change, bounds]
 
 
-def _by_news(rows: Sequence[list[str]]) -> list[list[str]]:
+def _by_news(rows: Iterable[_Row]) -> list[_Row]:
     """What fails comes first, and what is the same last. Else by size, as they came."""
-    return sorted(rows, key=lambda row: {"slower": 0, "same": 2}.get(row[0], 1))
+    return sorted(rows, key=lambda row: {"slower": 0, "same": 2}.get(row.verdict, 1))
 
 
 def _parts(diff: Diff, names: _Names) -> Iterator[_Table]:
@@ -186,13 +193,15 @@ def _parts(diff: Diff, names: _Names) -> Iterator[_Table]:
 
 def _time_tables(diff: Diff, names: _Names) -> Iterator[_Table]:
     header = [*_time_header(diff), "Per run", "Launches"]
-    rows = _by_news([_row(row, names) for row in diff.kernels])
     is_told = any(row.verdict in ("slower", "faster") or row.undecided for row in diff.kernels)
-    yield _Table("kernel", [*header, "Kernel"], "<>>>>>>", rows, has_news=is_told)
-    rows = _by_news([_row(row, names) for row in diff.variants if row.has_changed])
     is_news = any(row.verdict == "slower" or row.undecided for row in diff.variants)
     is_news &= not any(row.verdict == "slower" for row in diff.kernels)
-    yield _Table("variant", [*header, "Variant"], "<>>>>>>", rows, has_news=is_news)
+    for what, found, has_news in (
+        ("kernel", diff.kernels, is_told),
+        ("variant", [row for row in diff.variants if row.has_changed], is_news),
+    ):
+        rows = [_row(row, names) for row in _by_news(found)[: names.most]]
+        yield _Table(what, [*header, what.capitalize()], "<>>>>>>", rows, has_news, len(found))
     causes = wording.explanation(diff)
     rows = [
         [
@@ -204,7 +213,7 @@ def _time_tables(diff: Diff, names: _Names) -> Iterator[_Table]:
     ]
     is_news = any(cause.kind not in ("slower", "faster") for cause in causes[:2]) or not is_told
     is_news &= bool(diff.overall and abs(diff.overall.change or 0) >= diff.threshold)
-    yield _Table("cause", ["Per run", "Cause", "Kernel"], ">", rows, has_news=is_news)
+    yield _Table("cause", ["Per run", "Cause", "Kernel"], ">", rows, is_news)
 
 
 def _row(row: KernelDiff, names: _Names) -> list[str]:
@@ -216,9 +225,9 @@ def _row(row: KernelDiff, names: _Names) -> list[str]:
 
 def _work_tables(work: WorkDiff, names: _Names) -> Iterator[_Table]:
     header = ["Verdict", "Change", "Instructions", "Launches"]
-    rows = _by_news([_work_row(row, names) for row in work.kernels])
+    rows = [_work_row(row, names) for row in _by_news(work.kernels)]
     yield _Table("counted kernel", [*header, "Kernel"], "<<>>", rows)
-    rows = _by_news([_work_row(row, names) for row in work.variants if row.verdict != "same"])
+    rows = [_work_row(row, names) for row in _by_news(work.variants) if row.verdict != "same"]
     is_news = not any(row.verdict == "slower" for row in work.kernels)
     yield _Table("counted variant", [*header, "Variant"], "<<>>", rows, has_news=is_news)
     rows = [

@@ -91,9 +91,9 @@ def explain(
     shares.sort(key=lambda share: (-abs(share.delta_ns), share.unit.name))
     causes = [
         Cause(kind, round(delta), unit.name, unit.description, replaces)
-        for kind, delta, unit, replaces in shares
+        for kind, delta, unit, replaces in shares[:_MOST_NAMED]
     ]
-    causes[_MOST_NAMED:] = summed(causes[_MOST_NAMED:])
+    causes += _summed((share.kind, round(share.delta_ns), 1) for share in shares[_MOST_NAMED:])
     if causes:
         rounding = delta_ns - sum(cause.delta_ns for cause in causes)
         causes[0] = replace(causes[0], delta_ns=causes[0].delta_ns + rounding)
@@ -102,9 +102,13 @@ def explain(
 
 def summed(causes: Iterable[Cause]) -> list[Cause]:
     """One without a name for each kind."""
+    return _summed((cause.kind, cause.delta_ns, cause.count) for cause in causes)
+
+
+def _summed(parts: Iterable[tuple[Kind, int, int]]) -> list[Cause]:
     deltas, counts = Counter[Kind](), Counter[Kind]()
-    for cause in causes:
-        deltas[cause.kind] += cause.delta_ns
-        counts[cause.kind] += cause.count
+    for kind, delta_ns, count in parts:
+        deltas[kind] += delta_ns
+        counts[kind] += count
     sums = (Cause(kind, delta, None, count=counts[kind]) for kind, delta in deltas.items())
     return sorted(sums, key=lambda cause: -abs(cause.delta_ns))

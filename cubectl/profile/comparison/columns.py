@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -16,8 +17,6 @@ _SUMS = ("launches", "total_ns", "steady_launches", "steady_ns", "step_launches"
 
 def merged(run: Mapping[str, KernelRun], names: Sequence[str]) -> KernelRun:
     """Sums merge, and percentiles do not."""
-    if len(names) == 1:
-        return run.get(names[0], _ABSENT)
     parts = [run[name] for name in names if name in run]
     return KernelRun(**{key: sum(getattr(part, key) for part in parts) for key in _SUMS})
 
@@ -46,7 +45,14 @@ class Columns:
         added_steps: Floats,
         step_ns: float,
     ) -> Self:
-        cells = np.array([[merged(run, names) for names in rows] for run in runs], float)
+        firsts = [names[0] if names else "" for names in rows]
+        lumped = [(row, names) for row, names in enumerate(rows) if len(names) != 1]
+        cells = np.empty((len(runs), len(rows) * len(KernelRun._fields)))
+        for number, run in enumerate(runs):
+            found = list(map(run.get, firsts, repeat(_ABSENT)))
+            for row, names in lumped:
+                found[row] = merged(run, names)
+            cells[number] = np.fromiter(chain.from_iterable(found), float, cells.shape[1])
         fields = cells.reshape(len(runs), len(rows), len(KernelRun._fields)).T
         return cls(
             **dict(zip(KernelRun._fields, fields, strict=True)),

@@ -74,10 +74,11 @@ def pair_names(
             yield pair
             base.difference_update(pair.base)
             new.difference_update(pair.new)
+    if base == new:
+        yield from (Pair(name, (name,), (name,)) for name in sorted(base))
+        return
     # Up to 0.5, names have no generics. Anywhere else, `Gelu | f16` is not `Gelu | f32`.
-    has_bare_side = base != new and any(
-        all(name == base_name(name) for name in side) for side in (base, new)
-    )
+    has_bare_side = any(all(name == base_name(name) for name in side) for side in (base, new))
     keys: list[Callable[[str], str]] = [base_name] if has_bare_side else [str, portable_name]
     for key in keys:
         base_groups, new_groups = grouped(key, base), grouped(key, new)

@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubectl.errors import InputError
 from cubectl.profile.comparison.measurements import (
@@ -20,16 +22,15 @@ from cubectl.profile.comparison.measurements import (
     Reduction,
     RowGrouping,
 )
-from cubectl.profile.kernels.summary import percentiles
-from cubectl.profile.model.launches import Integers, Launches, Role, exact_sum
-from cubectl.profile.model.threads import map_in_threads
-from cubectl.profile.model.times import KernelTimes, RunTimes, Warmup, kernel_times, pooled_runs
+from cubectl.profile.comparison.rows import Cells, Ids
+from cubectl.profile.model.columns import sums_by_id
+from cubectl.profile.model.launches import Integers, Launches, Role
+from cubectl.profile.model.names import KernelName
+from cubectl.profile.model.times import Warmup
 from cubectl.profile.model.trace import Trace
 from cubectl.profile.steps.finding import find_steps
 from cubectl.profile.timeline.figures import run_figures
 from cubectl.profile.work.model import CountedRun
-
-_FEW = 64  # Python adds so many faster than numpy starts to.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,33 @@ def overview_of(launches: Launches, step_at: str | None) -> Overview:
     return Overview(figures, np.append(steps.starts, steps.ends[-1]) if steps else None)
 
 
+class _Layout:
+    """Which row each cell belongs to. Repeats mostly have the same variants, and share this."""
+
+    def __init__(self, variants: Sequence[KernelName], cells: Cells, reduction: Reduction) -> None:
+        names = [variants[variant] for variant in cells.variants.tolist()]
+        finest = [name.variant for name in names]
+        if cells.suffixes is not None:
+            finest = [n.kernel + suffix for n, suffix in zip(names, cells.suffixes, strict=True)]
+        grouping = "kernel" if reduction.splits_kernels else reduction.group_by
+        self.parts: dict[str, Part] = {}
+        is_there = cells.launches > 0
+        is_there[list(cells.tables)] = True
+        first: dict[str, KernelName] = {}
+        for row, name in compress(zip(finest, names, strict=True), is_there.tolist()):
+            is_alone = first.setdefault(row, name) == name
+            self.parts[row] = Part(first[row].grouped(grouping), name.ops if is_alone else ())
+        self.finest = _indexed(finest)
+        kernels = [name.grouped(grouping) for name in names]
+        self.kernels = None if reduction.splits_kernels or kernels == finest else _indexed(kernels)
+
+
+def _indexed(names: Sequence[str]) -> tuple[list[str], Ids]:
+    numbers: dict[str, int] = {}
+    ids = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+    return list(numbers), ids
+
+
 class Reducer:
     """Takes one run at a time, so that only its numbers stay in memory."""
 
@@ -66,42 +94,48 @@ class Reducer:
         self._used: set[str] = set()
         self._figures: list[Figures] = []
         self._so_far = Measurements((), reduction=reduction)
+        self._last: tuple[object, _Layout] | None = None
 
     def add(self, launches: Launches, overview: Overview) -> None:
         self._note_facts(launches)
-        grouping, warmup = self.reduction.group_by, self.reduction.warmup
-        times = kernel_times(
-            launches,
-            "shape" if grouping == "shape" else "variant",
-            "auto" if warmup is None else warmup,
-        )
+        warmup = "auto" if self.reduction.warmup is None else self.reduction.warmup
         rates = _step_rates(launches, overview.step_bounds)
-        finest = _reduced(times, rates)
-        parts = {}
-        for row, found in times.items():
-            name = min(found.variants, key=lambda name: name.variant)
-            kernel = name.kernel if self.reduction.splits_kernels else name.grouped(grouping)
-            parts[row] = Part(kernel, name.ops if len(found.variants) == 1 else ())
+        cells = Cells.of(launches, warmup, rates, by_shape=self.reduction.group_by == "shape")
+        layout = self._layout(launches, cells)
+        finest = cells.reduced(*layout.finest)
         self._figures.append(overview.figures)
-        self._parts |= parts
-        if self.reduction.splits_kernels:
-            self._runs.append(finest)
-            return
-        sizes = Counter(part.kernel for part in parts.values())
-        shared = ({part.kernel: times[v]} for v, part in parts.items() if sizes[part.kernel] > 1)
-        alone = {part.kernel: finest[v] for v, part in parts.items() if sizes[part.kernel] == 1}
-        self._runs.append(alone | _reduced(dict(pooled_runs(shared)), rates))
-        self._variants.append(finest)
+        self._runs.append(cells.reduced(*layout.kernels) if layout.kernels else finest)
+        if not self.reduction.splits_kernels:
+            self._variants.append(finest)
+
+    def _layout(self, launches: Launches, cells: Cells) -> _Layout:
+        """It also notes the names, where they are not those of the run before."""
+        ids, count = launches.variant_ids, len(launches.variants)
+        tried, used = (
+            (sums_by_id(ids[launches.has_role(role)], count) > 0).tolist()
+            for role in (Role.TRIAL, Role.PROGRAM)
+        )
+        key = (
+            launches.variants,
+            tried,
+            used,
+            cells.variants.tobytes(),
+            cells.suffixes,
+            set(cells.tables),
+        )
+        if not self._last or self._last[0] != key:
+            self._last = key, _Layout(launches.variants, cells, self.reduction)
+            self._parts |= self._last[1].parts
+            for marks, names in ((tried, self._tried), (used, self._used)):
+                for name in compress(launches.variants, marks):
+                    names.update((name.kernel, name.variant))
+        return self._last[1]
 
     def _note_facts(self, launches: Launches) -> None:
         known = self._so_far
         if self._runs and known.timer != launches.timer:
             problem = f"was timed by {launches.timer}, and the runs before it by {known.timer}"
             raise InputError(problem, path=launches.name, fix="name runs of one timer")
-        for role, names in ((Role.TRIAL, self._tried), (Role.PROGRAM, self._used)):
-            ids = launches.variant_ids[launches.has_role(role)]
-            for name in map(launches.variants.__getitem__, np.flatnonzero(np.bincount(ids))):
-                names.update((name.kernel, name.variant))
         devices = launches.devices.values() if isinstance(launches, Trace) else ()
         losses = (launches.incomplete,) if launches.incomplete else ()
         recording = Recording(launches.name, (Attempt(launches.name, losses=losses),))
@@ -118,11 +152,11 @@ class Reducer:
         # A kernel that is its own only variant needs no second entry.
         varied = {part.kernel for name, part in self._parts.items() if name != part.kernel}
         parts = {name: part for name, part in self._parts.items() if part.kernel in varied}
-        variants = tuple({n: run[n] for n in run if n in parts} for run in self._variants)
+        variants = ({n: run[n] for n in run if n in parts} for run in self._variants)
         return replace(
             self._so_far,
             runs=tuple(self._runs),
-            variants=variants if parts else (),
+            variants=tuple(variants) if parts else (),
             parts=parts,
             figures=tuple(self._figures),
             only_tried=frozenset(self._tried - self._used),
@@ -136,40 +170,16 @@ def _divisor(known: int, durations: Integers) -> int:
     return known
 
 
-def _step_rates(launches: Launches, bounds: Integers | None) -> dict[str, tuple[float, int]]:
-    """By variant, its launches in an average step after the first, and in all."""
+def _step_rates(launches: Launches, bounds: Integers | None) -> NDArray[np.float64]:
+    """For each variant, its launches in an average step after the first."""
+    count = len(launches.variants)
     if bounds is None or len(bounds) < 2:
-        return {}
+        return np.zeros(count)
     bounds = bounds[1:] if len(bounds) > 2 else bounds
-    ids, count = launches.variant_ids, len(launches.variants)
-    in_steps = ids[bounds[0] : bounds[-1]]
+    in_steps = launches.variant_ids[bounds[0] : bounds[-1]]
     if launches.roles is not None:
         in_steps = in_steps[launches.roles[bounds[0] : bounds[-1]] == Role.PROGRAM]
-    in_step = np.bincount(in_steps, minlength=count) / (len(bounds) - 1)
-    rates: dict[str, tuple[float, int]] = {}
-    totals = np.bincount(ids, minlength=count).tolist()
-    for name, rate, total in zip(launches.variants, in_step.tolist(), totals, strict=True):
-        earlier_rate, earlier_total = rates.get(name.variant, (0, 0))
-        rates[name.variant] = earlier_rate + rate, earlier_total + total
-    return rates
-
-
-def _sum(durations: Integers) -> int:
-    return exact_sum(durations) if len(durations) > _FEW else sum(durations.tolist())
-
-
-def _reduced(times: RunTimes, rates: Mapping[str, tuple[float, int]]) -> dict[str, KernelRun]:
-    def reduce(one: KernelTimes) -> KernelRun:
-        steady, steady_ns = len(one.steady) + one.table_launches, _sum(one.steady) + one.table_ns
-        launches = steady + len(one.warmup) + one.untimed
-        own = [rates[variant] for variant in {name.variant for name in one.variants} if rates]
-        # A shape has its share of its variants' launches.
-        rate = launches * sum(rate for rate, _ in own) / (sum(total for _, total in own) or 1)
-        sums = launches, steady_ns + _sum(one.warmup), steady, steady_ns
-        return KernelRun(*sums, *percentiles(one.steady)[:3], round(rate, 4))
-
-    reduced = map_in_threads(reduce, list(times.values()), size=lambda one: len(one.steady))
-    return dict(zip(times, reduced, strict=True))
+    return sums_by_id(in_steps, count) / (len(bounds) - 1)
 
 
 def reduce_counts(runs: Sequence[CountedRun]) -> Counts:
