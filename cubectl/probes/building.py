@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 from cubectl.errors import InputError, explained
 
 SOURCES = Path(__file__).parent / "c"
+SHARED_SOURCES = (SOURCES / "containers.c", SOURCES / "record.c")
 STRICT_FLAGS = ("-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror")
 
 _FLAGS = ("-std=gnu11", "-O2", "-g", "-fPIC", "-shared", "-pthread", "-fvisibility=hidden")

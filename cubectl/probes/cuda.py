@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from cubectl.errors import InputError
 from cubectl.files import write_bytes
-from cubectl.probes.building import SOURCES, build
+from cubectl.probes.building import SHARED_SOURCES, SOURCES, build
 from cubectl.probes.cupti import Cupti, driver_version, find_cupti
 
 INJECTION = "CUDA_INJECTION64_PATH"
@@ -109,7 +109,7 @@ def explain_fault(fault: str) -> InputError:
 
 
 def sources() -> list[Path]:
-    return [SOURCES / "record.c", *sorted(SOURCES.glob("cuda/*.c"))]
+    return [*SHARED_SOURCES, *sorted(SOURCES.glob("cuda/*.c"))]
 
 
 def definitions(cupti: Cupti) -> list[str]:

@@ -38,7 +38,7 @@ def trial_command() -> list[str]:
 
 def _build(environment: Mapping[str, str], flags: Sequence[str]) -> Path:
     """The folder that holds the layer, and its manifest where the loader looks."""
-    sources: list[str | Path] = ["record.c", *sorted(building.SOURCES.glob("vulkan/*.c"))]
+    sources = [*building.SHARED_SOURCES, *sorted(building.SOURCES.glob("vulkan/*.c"))]
     library = building.build("cubectl_vulkan", sources, environment, flags=flags)
     if os.pathsep in str(library):
         raise InputError(

@@ -1,53 +1,29 @@
-#define _GNU_SOURCE
-#include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "probe.h"
 
-struct known {
-  uintptr_t handle; /* First, so that a handle alone serves as a key. */
-  struct handle_facts facts;
-};
-
+/* The map guards itself. The lock guards the facts, which threads that share an event rewrite. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *entries;
-
-static int compare(const void *left, const void *right) {
-  uintptr_t first = *(const uintptr_t *)left, second = *(const uintptr_t *)right;
-  return (first > second) - (first < second);
-}
-
-static struct known *find(const void *handle) {
-  uintptr_t key = (uintptr_t)handle;
-  struct known **found = tfind(&key, &entries, compare);
-  return found ? *found : NULL;
-}
+static struct map known = EMPTY_MAP;
 
 void handle_remember(const void *handle, struct handle_facts facts) {
   pthread_mutex_lock(&lock);
-  struct known *entry = find(handle);
-  if (entry) {
-    entry->facts = facts;
-  } else if ((entry = malloc(sizeof *entry))) {
-    *entry = (struct known){(uintptr_t)handle, facts};
-    if (!tsearch(entry, &entries, compare)) free(entry);
-  }
+  struct handle_facts *kept = map_get(&known, handle);
+  if (kept) *kept = facts;
+  else if ((kept = duplicate(&facts, sizeof facts)) && !map_put(&known, handle, kept)) free(kept);
   pthread_mutex_unlock(&lock);
 }
 
 struct handle_facts handle_recall(const void *handle) {
   pthread_mutex_lock(&lock);
-  const struct known *entry = find(handle);
-  struct handle_facts facts = entry ? entry->facts : (struct handle_facts){0};
+  const struct handle_facts *kept = map_get(&known, handle);
+  struct handle_facts facts = kept ? *kept : (struct handle_facts){0};
   pthread_mutex_unlock(&lock);
   return facts;
 }
 
 void handle_forget(const void *handle) {
   pthread_mutex_lock(&lock);
-  struct known *entry = find(handle);
-  if (entry) tdelete(entry, &entries, compare);
-  free(entry);
+  free(map_take(&known, handle));
   pthread_mutex_unlock(&lock);
 }

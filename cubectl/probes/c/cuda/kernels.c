@@ -2,8 +2,6 @@
  * Only when a name turns out to be shared are launches watched, to learn whose code each runs. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,38 +24,26 @@ struct watched_launch {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *by_code, *first_by_name;
+static struct map by_code = EMPTY_MAP, first_by_name = EMPTY_MAP;
 static uint32_t last_id;
 static struct watched_launch *watched;
 
-static int compare_names(const void *left, const void *right) {
-  return strcmp(((const struct kernel *)left)->name, ((const struct kernel *)right)->name);
-}
-
-static int compare_code(const void *left, const void *right) {
-  const struct kernel *first = left, *second = right;
-  if (first->code_hash == second->code_hash) return compare_names(left, right);
-  return first->code_hash < second->code_hash ? -1 : 1;
-}
-
 static struct kernel *first_named(const char *name) {
-  struct kernel **found = tfind(&(struct kernel){.name = name}, &first_by_name, compare_names);
-  return found ? *found : NULL;
+  return map_get(&first_by_name, text_key(FIRST_HASH, name));
 }
 
 static struct kernel *intern(const char *name, uint64_t code_hash) {
-  struct kernel key = {.name = name, .code_hash = code_hash};
-  struct kernel **found = tfind(&key, &by_code, compare_code);
-  if (found) return *found;
+  const void *key = text_key(FIRST_HASH ^ code_hash, name);
+  struct kernel *kernel = map_get(&by_code, key);
   size_t size = strlen(name) + 1;
-  struct kernel *kernel = malloc(sizeof *kernel + size);
-  if (kernel) {
-    *kernel = (struct kernel){.name = memcpy(kernel + 1, name, size), .code_hash = code_hash};
-    if (tsearch(kernel, &by_code, compare_code) && tsearch(kernel, &first_by_name, compare_names))
-      return kernel;
+  if (kernel || !(kernel = allocate(sizeof *kernel + size))) return kernel;
+  *kernel = (struct kernel){.name = memcpy(kernel + 1, name, size), .code_hash = code_hash};
+  if (!map_put(&by_code, key, kernel)) {
+    free(kernel);
+    return NULL;
   }
-  record_fault("out of memory");
-  return NULL;
+  if (!first_named(name)) map_put(&first_by_name, text_key(FIRST_HASH, name), kernel);
+  return kernel;
 }
 
 static char *(*demangle)(const char *symbol, char *buffer, size_t *size, int *status);
@@ -108,16 +94,9 @@ uint32_t kernel_of_launch(const char *name, uint32_t correlation) {
   return id;
 }
 
-/* FNV-1a. */
-uint64_t hash_of(const void *bytes, size_t size) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
-  return hash;
-}
-
 /* CubeCL 0.10 loads PTX. A binary image comes without its size, and gets no hash. */
 void kernels_module_loaded(CUmodule module, const void *image) {
-  uint64_t hash = strstr(image, ".version") ? hash_of(image, strlen(image)) : 0;
+  uint64_t hash = strstr(image, ".version") ? hash_bytes(FIRST_HASH, image, strlen(image)) : 0;
   handle_remember(module, (struct handle_facts){.code_hash = hash});
 }
 

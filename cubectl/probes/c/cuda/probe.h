@@ -4,9 +4,8 @@
 
 #include <cupti.h>
 
+#include "containers.h"
 #include "record.h"
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* inject.c */
 
@@ -29,7 +28,6 @@ uint64_t order_of(uint32_t correlation);
 
 /* kernels.c: which code a name stands for. */
 
-uint64_t hash_of(const void *bytes, size_t size);
 void kernels_start(void);
 /* Ids start at 1. The first use of one writes RECORD_KERNEL. */
 uint32_t kernel_id(const char *name, uint64_t code_hash);

@@ -37,7 +37,7 @@ static uint64_t began, last_written;
   (&(CUpti_##call##Params){.size = CUpti_##call##ParamsSize, __VA_ARGS__})
 
 /* One allocation holds the PCs and then their reasons. Only pages in use cost memory. */
-static bool allocate(CUpti_PCSamplingData *data, size_t reasons) {
+static bool make_room(CUpti_PCSamplingData *data, size_t reasons) {
   CUpti_PCSamplingPCData *pcs =
       calloc(BUFFER_PCS, sizeof *pcs + reasons * sizeof(CUpti_PCSamplingStallReason));
   *data = (CUpti_PCSamplingData){.size = sizeof *data, .collectNumPcs = BUFFER_PCS, .pPcData = pcs};
@@ -86,7 +86,8 @@ static size_t name_reasons(struct sampler *sampler, uint32_t indices[MOST_REASON
 static bool configure(struct sampler *sampler) {
   uint32_t indices[MOST_REASONS];
   size_t reasons = name_reasons(sampler, indices);
-  if (!reasons || !allocate(&sampler->gathered, reasons) || !allocate(&sampler->handed, reasons))
+  if (!reasons || !make_room(&sampler->gathered, reasons) ||
+      !make_room(&sampler->handed, reasons))
     return false;
   CUpti_PCSamplingConfigurationInfo settings[] = {
       SETTING(SAMPLING_PERIOD, .samplingPeriodData = {sampler->period_exponent}),
@@ -202,7 +203,7 @@ static void keep_cubin(const CUpti_ModuleResourceData *module) {
   if (!CHECKED(cuptiGetCubinCrc, crc)) return;
   char path[4096], draft[sizeof path + 32];
   (void)snprintf(path, sizeof path, "%s/%016" PRIx64 "-%016" PRIx64 ".cubin", folder, crc->cubinCrc,
-                 hash_of(module->pCubin, module->cubinSize));
+                 hash_bytes(FIRST_HASH, module->pCubin, module->cubinSize));
   (void)snprintf(draft, sizeof draft, "%s.%d.%u", path, getpid(), module->moduleId);
   if (!write_file(draft, module->pCubin, module->cubinSize) || rename(draft, path))
     record_fault("%s: %m", path);

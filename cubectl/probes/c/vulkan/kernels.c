@@ -25,7 +25,7 @@ struct kernel *kernel_for(struct device *device, const struct code *code, const 
   static _Atomic uint32_t next_id;
   if (!record_is_on()) return NULL;
   uint64_t hash = code ? module_hash(*code, constants) : 0;
-  const void *key = (const void *)hash_bytes(hash, entry_point, strlen(entry_point)); // NOLINT
+  const void *key = text_key(hash, entry_point);
   pthread_mutex_lock(&device->kernels_lock);
   struct kernel *kernel = map_get(&device->kernels, key);
   if (!kernel && (kernel = allocate(sizeof *kernel))) {

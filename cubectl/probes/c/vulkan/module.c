@@ -39,14 +39,9 @@ static uint32_t length_at(struct code code, size_t at) {
 
 static uint32_t opcode_of(const uint32_t *words) { return *words & 0xFFFF; }
 
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
-  for (const unsigned char *byte = bytes; size--; byte++) hash = (hash ^ *byte) * 0x100000001B3U;
-  return hash;
-}
-
 /* Mixed well enough to be added to others. */
 static uint64_t hash_words(size_t place, const uint32_t *words, size_t count) {
-  uint64_t hash = hash_bytes(0xCBF29CE484222325U, words, count * sizeof *words) + place;
+  uint64_t hash = hash_bytes(FIRST_HASH, words, count * sizeof *words) + place;
   hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9U;
   hash = (hash ^ hash >> 27) * 0x94D049BB133111EBU;
   return hash ^ hash >> 31;

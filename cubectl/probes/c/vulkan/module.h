@@ -9,7 +9,6 @@ struct code {
   size_t count;
 };
 
-uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 /* Of the code and of the values of its specialization constants, which may be NULL. */
 uint64_t module_hash(struct code code, const VkSpecializationInfo *constants);
 bool module_has_compute(struct code code);

@@ -12,7 +12,7 @@ struct entry {
 };
 
 static void *checked(void *memory) {
-  if (!memory) record_fault("the Vulkan layer ran out of memory");
+  if (!memory) record_fault("the probe ran out of memory");
   return memory;
 }
 
@@ -32,6 +32,15 @@ bool reserve(void *items_field, uint32_t *capacity, uint32_t count, size_t item_
   memcpy(items_field, (void *)&items, sizeof items);
   *capacity = grown;
   return true;
+}
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+  for (const unsigned char *byte = bytes; size--; byte++) hash = (hash ^ *byte) * 0x100000001B3U;
+  return hash;
+}
+
+const void *text_key(uint64_t hash, const char *text) {
+  return (const void *)hash_bytes(hash, text, strlen(text)); // NOLINT
 }
 
 /* The link that points to the key's entry, or the empty one that ends its bucket. */

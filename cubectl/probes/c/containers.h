@@ -1,6 +1,6 @@
 /* Lists and maps. When memory runs out they stop the recording, and the program runs on. */
-#ifndef CUBECTL_VULKAN_CONTAINERS_H
-#define CUBECTL_VULKAN_CONTAINERS_H
+#ifndef CUBECTL_CONTAINERS_H
+#define CUBECTL_CONTAINERS_H
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -20,7 +20,13 @@ void *duplicate(const void *bytes, size_t size);
    ((list).items[(list).count++] = (__VA_ARGS__), true))
 bool reserve(void *items_field, uint32_t *capacity, uint32_t count, size_t item_size);
 
-/* From a handle to what the layer knows of it. Safe in any thread. */
+/* FNV-1a, going on from `hash`. */
+#define FIRST_HASH UINT64_C(0xCBF29CE484222325)
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+/* A key for a text. Texts that differ are taken to differ in their 64 bits. */
+const void *text_key(uint64_t hash, const char *text);
+
+/* From a handle, or a text's key, to what a probe knows of it. Safe in any thread. */
 struct map {
   pthread_mutex_t lock;
   struct entry **buckets;
