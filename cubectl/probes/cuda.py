@@ -15,7 +15,10 @@ from cubectl.probes.building import SHARED_SOURCES, SOURCES, build
 from cubectl.probes.cupti import Cupti, driver_version, find_cupti
 
 INJECTION = "CUDA_INJECTION64_PATH"
+NVTX_INJECTION = "NVTX_INJECTION64_PATH"
 NAME = "cubectl_cuda"
+# A function that any program which can use this API names.
+MARK = "cuLaunchKernel"
 KEEP_LINES = Path(__file__).with_name("keep_lines.sh")
 # Nsight Compute's own choice on an H100. A multiprocessor takes its warps in turn, so with longer
 # intervals a short kernel's samples favour its oldest warps, and shares are off by many points.
@@ -29,6 +32,11 @@ _RECORD_TYPES = {
     "FILL_RECORD": "Memset",
     "MEMORY_RECORD": "Memory",
     "DEVICE_RECORD": "Device",
+}
+# The driver's calls by what the probe learns from them, as patterns of the start of their names.
+_CALLS = {
+    "ISSUING_CALLS": "Launch(?:Kernel|Cooperative)|GraphLaunch|Memcpy|Memset",
+    "BLOCKING_CALLS": "CtxCreate|DevicePrimaryCtxRetain|Graph(?:Instantiate|Upload|ExecUpdate)",
 }
 # Nsight Compute attaches through a variable of its own.
 _OTHER_PROFILERS = (INJECTION, "NV_COMPUTE_PROFILER_PERFWORKS_DIR")
@@ -72,7 +80,8 @@ def prepare(environment: Mapping[str, str]) -> dict[str, str]:
         value = environment.get(name)
         if value and Path(value).name != f"lib{NAME}.so":
             raise InputError(f"another profiler is attached: {name} is {value}", fix=_DETACH)
-    return {INJECTION: str(build_probe(find_cupti(environment, driver_version()), environment))}
+    probe = str(build_probe(find_cupti(environment, driver_version()), environment))
+    return {INJECTION: probe, NVTX_INJECTION: environment.get(NVTX_INJECTION) or probe}
 
 
 def sampling_variables(cubins: Path) -> dict[str, str]:
@@ -113,7 +122,8 @@ def sources() -> list[Path]:
 
 
 def definitions(cupti: Cupti) -> list[str]:
-    """Flags that name the records which this CUPTI writes: the newest of each kind."""
+    """Flags that name the records which this CUPTI writes, the newest of each kind, and the calls
+    that it knows."""
     header = cupti.include[0] / "cupti_activity.h"
     text = header.read_text(errors="replace")
     flags = []
@@ -122,6 +132,10 @@ def definitions(cupti: Cupti) -> list[str]:
         if not numbers:
             raise InputError(f"it has no record {theirs}", path=header, fix=_MATCH_DRIVER)
         flags.append(f"-D{ours}=CUpti_Activity{theirs}{max(numbers, key=int)}")
+    text = (cupti.include[0] / "cupti_driver_cbid.h").read_text(errors="replace")
+    for ours, names in _CALLS.items():
+        ids = re.findall(rf"CBID_cu(?:{names})\w* *= *(\d+)", text)
+        flags.append(f"-D{ours}={','.join(ids)}")
     return flags
 
 

@@ -11,6 +11,8 @@ from cubectl.files import write_text
 from cubectl.probes import building
 
 LAYER = "VK_LAYER_CUBECTL_probe"
+# A function that any program which can use this API names.
+MARK = "vkGetInstanceProcAddr"
 
 _MANIFESTS = Path("vulkan", "explicit_layer.d")
 _DEFAULT_DATA_FOLDERS = "/usr/local/share:/usr/share"
@@ -39,7 +41,7 @@ def trial_command() -> list[str]:
 def _build(environment: Mapping[str, str], flags: Sequence[str]) -> Path:
     """The folder that holds the layer, and its manifest where the loader looks."""
     sources = [*building.SHARED_SOURCES, *sorted(building.SOURCES.glob("vulkan/*.c"))]
-    library = building.build("cubectl_vulkan", sources, environment, flags=flags)
+    library = building.build("cubectl_vulkan", sources, environment, libraries=["dl"], flags=flags)
     if os.pathsep in str(library):
         raise InputError(
             f"the Vulkan loader cannot search a folder that has {os.pathsep!r} in its path",

@@ -2,7 +2,8 @@
  *
  * A kernel's one argument is its time in nanoseconds; with 0 it never ends. MOCK_FAIL names a
  * function that returns MOCK_ERROR, MOCK_CUBIN is what every module compiles to, and MOCK_DROPPED
- * is a number of records to report as lost. Sampling overflows below the period MOCK_PERIOD. */
+ * is a number of records to report as lost. Sampling overflows below the period MOCK_PERIOD.
+ * CUPTI cannot read the record of a kernel that is named `unreadable`. A grid of 0 blocks the call. */
 #define _GNU_SOURCE
 #include <cupti.h>
 #include <cupti_pcsampling.h>
@@ -10,6 +11,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define MAY_FAIL \
@@ -25,16 +27,17 @@ typedef union {
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static CUpti_CallbackFunc subscriber;
-static CUpti_TimestampCallbackFunc now;
+static _Atomic CUpti_TimestampCallbackFunc now;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
-static char kinds[256], callbacks[CUPTI_CB_DOMAIN_SIZE][2048];
+static _Atomic char kinds[256], callbacks[CUPTI_CB_DOMAIN_SIZE][2048];
 static uint8_t *buffer;
 static size_t size, filled, unfinished;
-static uint32_t correlation = UINT32_MAX - 20; /* Soon wraps. */
+static _Atomic uint32_t last_correlation = UINT32_MAX - 20; /* Soon wraps. */
+static _Thread_local uint32_t correlation, call_takes_us;
 static CUcontext context = (CUcontext)&context;
 static CUpti_PCSamplingData *gathered;
-static char *running;
+static char *_Atomic running;
 volatile int period;
 
 static int number(const char *variable) { return getenv(variable) ? atoi(getenv(variable)) : 0; }
@@ -63,11 +66,13 @@ static CUresult called(CUpti_CallbackId id, const void *parameters) {
   CUresult result = CUDA_SUCCESS;
   uint64_t kept = 0;
   CUpti_CallbackData call = {.functionParams = parameters, .functionReturnValue = &result,
-                             .correlationData = &kept, .correlationId = ++correlation};
+                             .correlationData = &kept, .correlationId = correlation = ++last_correlation};
   for (int site = 0; site < 2 && callbacks[CUPTI_CB_DOMAIN_DRIVER_API][id]; site++) {
     call.callbackSite = site ? CUPTI_API_EXIT : CUPTI_API_ENTER;
     subscriber(0, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    if (!site && call_takes_us) usleep(call_takes_us);
   }
+  call_takes_us = 0;
   return result;
 }
 #define CALLED(name, ...) called(CUPTI_DRIVER_TRACE_CBID_##name, &(name##_params){__VA_ARGS__})
@@ -116,6 +121,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void **arguments, void **extra) {
+  call_takes_us = x ? 0 : 2000;
   CALLED(cuLaunchKernel, .f = function);
   uint64_t takes = *(uint64_t *)arguments[0], start = takes ? time_now() : 0;
   add((Record){.kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = (char *)function,
@@ -148,9 +154,12 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemcpyDtoH(void *host, CUdeviceptr address, size_t bytes) {
+  CALLED(cuMemcpyDtoH_v2, host, address, bytes);
+  uint64_t start = time_now();
   add((Record){.copy = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, .bytes = bytes,
-                        .start = time_now(), .end = time_now(), .streamId = STREAM}});
-  return CALLED(cuMemcpyDtoH_v2, host, address, bytes);
+                        .dstKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, .start = start,
+                        .end = start + 1, .streamId = STREAM, .correlationId = correlation}});
+  return 0;
 }
 
 /* CUPTI. */
@@ -183,6 +192,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return kinds[kind] = 1, 0; }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return kinds[kind] = 0, 0; }
 
 CUptiResult cuptiGetStreamIdEx(CUcontext of, CUstream stream, uint8_t per_thread, uint32_t *id) {
   return *id = STREAM, 0;
@@ -196,11 +206,15 @@ CUptiResult cuptiActivityFlushAll(uint32_t forced) {
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t valid, CUpti_Activity **record) {
   uint8_t *next = *record ? (uint8_t *)*record + sizeof(Record) : bytes;
-  return next < bytes + valid ? *record = (void *)next, 0 : CUPTI_ERROR_MAX_LIMIT_REACHED;
+  if (next >= bytes + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  const KERNEL_RECORD *kernel = (void *)next;
+  if (kernel->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !strcmp(kernel->name, "unreadable"))
+    return CUPTI_ERROR_INVALID_KIND;
+  return *record = (void *)next, 0;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext of, uint32_t stream, size_t *dropped) {
-  static int asked;
+  static _Atomic int asked;
   return *dropped = asked++ ? 0 : number("MOCK_DROPPED"), 0;
 }
 

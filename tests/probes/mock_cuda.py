@@ -66,7 +66,8 @@ class Machine:
 
 
 @cache
-def machine():
+def machine(*flags):
+    """`flags` go to the compiler of the driver."""
     real, folder = real_cupti(), TemporaryDirectory()
     include, lib = Path(folder.name, "include"), Path(folder.name, "lib")
     include.mkdir()
@@ -75,9 +76,21 @@ def machine():
         (include / header.name).symlink_to(header)
     source = Path(__file__).with_suffix(".c")
     command = ["cc", "-shared", "-fPIC", f"-isystem{include}", *cuda.definitions(real), source]
+    command += flags
     subprocess.run([*command, "-o", lib / real.library.name, "-ldl", "-pthread"], check=True)
     (lib / "libcuda.so.1").symlink_to(real.library.name)
     return Machine(folder)
+
+
+def build_client(*flags):
+    """cuda_client.c, with NVIDIA's own NVTX headers."""
+    root = machine(*flags).folder.name
+    if not Path(root, "include", "nvtx3").is_dir():
+        missing("NVTX (pip install nvidia-nvtx)")
+    source = Path(__file__).with_name("cuda_client.c")
+    command = ["cc", "-g", *flags, f"-isystem{root}/include", source, f"{root}/lib/libcuda.so.1"]
+    subprocess.run([*command, "-o", "cuda_client", "-ldl", "-pthread"], check=True)
+    return "./cuda_client"
 
 
 if __name__ == "__main__":

@@ -18,6 +18,11 @@ def built(text, environment=os.environ, **options):
     return build("probe", [source], environment, **options)
 
 
+@pytest.fixture(autouse=True)
+def _empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
 def test_parallel_builds_agree_and_a_change_builds_anew():
     text = f"#define ANSWER 1\n{EXPORTED}"
     Path("probe.c").write_text(text)

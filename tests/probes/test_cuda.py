@@ -13,9 +13,9 @@ from cubectl.probes.cupti import find_cupti
 from cubectl.profile.model.launches import UNTIMED
 from cubectl.profile.model.trace import CopyKind, HostWork
 from cubectl.profile.readers.dispatch import read_launches
-from cubectl.profile.readers.probe import WINDOW, Kind
+from cubectl.profile.readers.probe import HOST, ISSUED_COPY, ISSUED_LAUNCH, WINDOW, Kind
 from cubectl.profile.readers.probe_blocks import iter_blocks
-from tests.probes.mock_cuda import machine, program, real_cupti
+from tests.probes.mock_cuda import build_client, machine, program, real_cupti
 
 
 @pytest.fixture
@@ -61,6 +61,56 @@ def test_records_launches_copies_memory_and_host_work(probed):
     work = [HostWork.ALLOCATING, HostWork.COMPILING, HostWork.WAITING, HostWork.ALLOCATING]
     assert list(dict.fromkeys(trace.host["kind"])) == work[:3]
     assert trace.host["kind"][-2:].tolist() == work[2:]
+
+
+def items(kind, layout):
+    with open("probe", "rb") as stream:
+        return [one for b in iter_blocks(stream) if b.kind == kind for one in b.items(layout)]
+
+
+def test_each_launch_and_copy_has_the_time_and_thread_of_its_call(probed):
+    result = probed("""
+        import threading
+        launch = load("kernel")
+        def issue(call):
+            before = time.monotonic_ns()
+            call()
+            print(before, time.monotonic_ns(), threading.get_native_id())
+        for call in (launch, launch, lambda: driver.cuMemcpyDtoH_v2(None, 0, ctypes.c_size_t(4))):
+            thread = threading.Thread(target=issue, args=[call])
+            thread.start(), thread.join()
+    """)
+    *launches, copy = work = [*items(Kind.LAUNCH, ISSUED_LAUNCH), *items(Kind.COPY, ISSUED_COPY)]
+    threads = [*(launch["setting"][-1] for launch in launches), copy["thread"]]
+    for one, found, line in zip(work, threads, result.stdout.splitlines(), strict=True):
+        before, after, thread = map(int, line.split())
+        assert (before < one["issued"] <= one["start"] < after, found) == (True, thread)
+    assert copy["flags"] == 1
+
+
+def test_a_launch_that_blocks_is_a_span_of_its_thread(probed):
+    probed("""
+        function, nanoseconds = ctypes.c_char_p(b"kernel"), ctypes.pointer(ctypes.c_uint64(5))
+        driver.cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, None, ctypes.byref(nanoseconds), None)
+    """)
+    [launch], [span] = items(Kind.LAUNCH, ISSUED_LAUNCH), items(Kind.HOST, HOST)
+    assert (span["kind"], span["start"], span["thread"]) == (
+        4,
+        launch["issued"],
+        launch["setting"][-1],
+    )
+    assert span["end"] - span["start"] >= 2_000_000
+
+
+def test_ranges_of_every_kind_come_through_nvtx_s_own_headers():
+    result = machine().cubectl("run", "-o", "run", "--", build_client())
+    assert result.returncode == 0, result.stderr
+    Path("run/run-1.probe").rename("probe")
+    trace = recorded()
+    spans = sorted(trace.host[trace.host["kind"] == HostWork.RANGE], key=lambda span: span["end"])
+    names = [trace.span_names[span["name"]] for span in spans]
+    assert names == ["wide µ€😀", "started", "known", "before the driver"]
+    assert all(span["start"] < trace.starts_ns[0] < span["end"] for span in spans)
 
 
 def test_variants_that_share_a_name_are_told_apart(probed):
@@ -172,10 +222,10 @@ def test_another_profiler_is_named():
 
 def fake_toolkit(root, version, *, cupti="extras/CUPTI"):
     files = {
-        "include/cuda.h": f"#define CUDA_VERSION {version}\n",
+        "include/cuda.h": "#define CUDA_VERSION 12000\n",
         "include/crt/host_defines.h": "",
-        f"{cupti}/include/cupti_activity.h": "",
-        f"{cupti}/lib64/libcupti.so.{version // 1000}": "",
+        f"{cupti}/include/cupti_version.h": f"#define CUPTI_API_VERSION {version}\n",
+        f"{cupti}/lib64/libcupti.so.{version // 10_000 or 12}": "",
     }
     for name, text in files.items():
         Path(root, name).parent.mkdir(parents=True, exist_ok=True)
@@ -186,14 +236,17 @@ def fake_toolkit(root, version, *, cupti="extras/CUPTI"):
 def test_the_cupti_suits_the_driver(monkeypatch):
     monkeypatch.setattr("sys.path", [])
     monkeypatch.setattr("cubectl.probes.cupti._USUAL_TOOLKITS", ())
-    both = {"CUDA_PATH": fake_toolkit("a", 13020), "CUDA_HOME": fake_toolkit("b", 12040, cupti=".")}
+    both = {"CUDA_PATH": fake_toolkit("a", 130201), "CUDA_HOME": fake_toolkit("b", 22, cupti=".")}
     both["PATH"] = ""
     assert find_cupti(both, (13, 2)).version == (13, 2)
-    assert find_cupti(both, (13, 0)).version == (12, 4)
+    assert find_cupti(both, (13, 0)).version == (13, 2)
     assert find_cupti(both, (12, 0)).version == (12, 4)
+    twelves = both | {"CUDA_PATH": fake_toolkit("d", 27)}
+    assert [find_cupti(twelves, (12, minor)).version for minor in (6, 8)] == [(12, 4), (12, 9)]
     for environment, driver, problem, fix in [
         ({"CUDA_PATH": "a"}, (12, 8), "needs a driver for CUDA 13", "nvidia-cuda-cupti-cu12"),
-        ({}, (13, 0), "was not found", "cubectl[cuda]"),
+        ({}, (13, 0), "was not found", "nvidia-cuda-cupti==13.*"),
+        ({"CUDA_PATH": fake_toolkit("c", 140000)}, (14, 0), "probe knows 13", "==13.*"),
         (both, (11, 8), "too old", "update the driver"),
     ]:
         with pytest.raises(InputError, match=problem) as caught:

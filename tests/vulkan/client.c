@@ -388,6 +388,7 @@ static void step(struct state *state, char **word, const uint32_t *n) {
   else if (IS("base")) vkCmdDispatchBase(commands, 0, 0, 0, n[1], n[2], n[3]);
   else if (IS("indirect")) vkCmdDispatchIndirect(commands, gpu->buffers[n[1]], 0);
   else if (IS("barrier")) barrier(commands);
+  else if (IS("stages")) vkCmdPipelineBarrier(commands, n[1], n[2], 0, 0, NULL, 0, NULL, 0, NULL);
   else if (IS("copy"))
     vkCmdCopyBuffer(commands, gpu->buffers[n[1]], gpu->buffers[n[2]], 2,
                     (VkBufferCopy[]){{0, 0, 4}, {4, 4, n[3] - 4}});
@@ -408,6 +409,11 @@ static void step(struct state *state, char **word, const uint32_t *n) {
   else if (IS("open"))
     CHECK(vkSignalSemaphore(gpu->device, INFO(VkSemaphoreSignalInfo, SEMAPHORE_SIGNAL_INFO,
                                               .semaphore = gpu->gate, .value = 1)));
+  else if (IS("wait-gate"))
+    CHECK(vkWaitSemaphores(gpu->device,
+                           INFO(VkSemaphoreWaitInfo, SEMAPHORE_WAIT_INFO, .semaphoreCount = 1,
+                                .pSemaphores = &gpu->gate, .pValues = &(uint64_t){1}),
+                           UINT64_MAX));
   else if (IS("wait")) CHECK(vkDeviceWaitIdle(gpu->device));
   else if (IS("reset")) CHECK(vkResetCommandPool(gpu->device, state->pool, 0));
   else if (IS("free")) {

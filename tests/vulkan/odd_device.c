@@ -1,6 +1,8 @@
 /* A layer that makes lavapipe look like other devices. It has two queues, and its timestamps have
  * ODD_BITS bits, tick every 4 ns, and wrap right after the first that is read. It reads the
- * host's clock by the older extension or, with ODD_UNCALIBRATED, not at all. */
+ * host's clock by the older extension or, with ODD_UNCALIBRATED, not at all. With
+ * ODD_SAYS_BARRIERS it prints a word for each barrier. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vulkan/vk_layer.h>
@@ -116,6 +118,15 @@ static VkResult GetCalibratedTimestampsEXT(VkDevice handle, uint32_t count,
   return result;
 }
 
+static void CmdPipelineBarrier(VkCommandBuffer commands, uint32_t before, uint32_t after,
+                               uint32_t flags, uint32_t memory_count, const void *memory,
+                               uint32_t buffer_count, const void *buffers, uint32_t image_count,
+                               const void *images) {
+  if (getenv("ODD_SAYS_BARRIERS")) puts("barrier");
+  DEVICE(vkCmdPipelineBarrier)(commands, before, after, flags, memory_count, memory, buffer_count,
+                               buffers, image_count, images);
+}
+
 #define HOOK(function) if (!strcmp(name, "vk" #function)) return (PFN_vkVoidFunction)function
 #define WRAP(function, below)                                                                      \
   if (!strcmp(name, "vk" #function))                                                               \
@@ -123,6 +134,7 @@ static VkResult GetCalibratedTimestampsEXT(VkDevice handle, uint32_t count,
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice handle, const char *name) {
   HOOK(GetDeviceProcAddr);
+  HOOK(CmdPipelineBarrier);
   HOOK(GetDeviceQueue);
   HOOK(QueueSubmit);
   HOOK(QueueSubmit2);

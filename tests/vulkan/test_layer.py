@@ -75,6 +75,63 @@ def test_a_launch_lies_between_the_program_s_own_timestamps_and_makes_a_window(b
     assert (window["first"], window["last"]) == (launches[1]["order"], launches[2]["order"])
 
 
+def test_a_timed_stretch_of_several_passes_is_one_window(bench, opening):
+    """As CubeCL does it: each later pass writes only the closing query again."""
+    more = "begin 0 once; bind 0; dispatch 1 1 1; stamp 1; end; submit 0 0 fenced"
+    outcome = bench.run(f"""{opening} repeat 2
+        begin 0 once; stamp 0; bind 0; dispatch 1 1 1; stamp 1; end; submit 0 0 fenced; {more}
+        {more}; begin 0 once; bind 0; dispatch 1 1 1; end; submit 0 0 fenced; done; destroy
+    """)
+    orders = [one["order"] for one in outcome.items(probe.Kind.LAUNCH, probe.LAUNCH)]
+    windows = [
+        (one["first"], one["last"]) for one in outcome.items(probe.Kind.WINDOW, probe.WINDOW)
+    ]
+    assert windows == [(orders[0], orders[2]), (orders[4], orders[6])]
+
+
+def test_work_has_the_time_and_thread_of_its_submission(bench, opening):
+    work = "begin 0 once; bind 0; dispatch 1 1 1; barrier; copy 0 5 64; end"
+    other = write_script(f"{work}; submit 0 0 fenced")
+    outcome = bench.run(f"""{opening} {work}; print-clock; submit 0 0 plain; print-clock; wait
+        thread {other}; join; destroy""")
+    launches = outcome.items(probe.Kind.LAUNCH, probe.ISSUED_LAUNCH)
+    copies = outcome.items(probe.Kind.COPY, probe.ISSUED_COPY)
+    assert outcome.printed[0] < launches[0]["issued"] < outcome.printed[1]
+    calls = [(one["issued"], one["setting"][-1]) for one in launches]
+    assert calls == [(one["issued"], one["thread"]) for one in copies]
+    assert calls[0][1] != calls[1][1]
+
+
+def test_waiting_again_for_work_that_is_done_is_no_wait(bench, opening):
+    script = f"""{opening} begin 0 once; bind 0; dispatch 1 1 1; end; submit 0 0 gated; open
+        repeat 200; wait-gate; done; wait; destroy"""
+    host = bench.run(script, VK_INSTANCE_LAYERS=vulkan.LAYER).items(probe.Kind.HOST, probe.HOST)
+    first, *again, _ = [one["end"] - one["start"] for one in host if one["kind"] == 3]
+    assert first > 0
+    assert all(took >= 50_000 for took in again), "only one that was descheduled counts"
+
+
+@pytest.mark.parametrize(
+    ("stages", "added"),
+    [
+        ("2048 2048", 0),
+        ("65536 65536", 0),
+        ("8192 1", 0),
+        ("4096 2048", 1),
+        ("2048 4096", 1),
+        ("1 8192", 1),
+    ],
+)
+def test_a_barrier_keeps_launches_apart_only_if_its_stages_cover_them(
+    bench, opening, stages, added
+):
+    """2048 is the compute stage, 4096 transfer, 1 and 8192 the pipeline's ends, and 65536 all."""
+    script = f"""{opening} begin 0 once; barrier; bind 0; dispatch 1 1 1; stages {stages}
+        dispatch 1 1 1; end; submit 0 0 fenced; destroy"""
+    said = bench.run(script, is_quiet=False, **bench.odd(), ODD_SAYS_BARRIERS="1").stderr
+    assert said.count("barrier") == 3 + added
+
+
 def test_a_program_of_vulkan_1_0_is_timed_on_the_host_s_clock(bench):
     module = compile_glsl(INCREMENT, target="vulkan1.0")
     outcome = bench.run(f"""device old; kernel 0 {module} main module; begin 0 once; bind 0
@@ -194,11 +251,12 @@ def test_a_queue_without_timestamps_gives_launches_without_times(bench, opening)
 
 
 def test_copies_memory_and_host_work_are_recorded(bench, opening):
-    trace = bench.run(f"""{opening}
+    outcome = bench.run(f"""{opening}
         begin 0 once; copy 5 0 100; barrier; copy 0 1 200; barrier; copy2 1 6 300; barrier
         copy 5 6 400; update 2 0 0 0; fill 3 1024; bind 0; dispatch 1 1 1; end
         submit 0 0 fenced; wait; destroy
-    """).trace
+    """)
+    trace = outcome.trace
     assert trace.copies[["kind", "bytes"]].tolist() == [
         (CopyKind.TO_DEVICE, 100),
         (CopyKind.WITHIN_DEVICE, 200),
@@ -209,7 +267,10 @@ def test_copies_memory_and_host_work_are_recorded(bench, opening):
     ]
     assert (trace.copies["end"][:-1] <= trace.copies["start"][1:]).all()
     assert trace.memory["bytes"].tolist() == [2**20] * 7 + [-(2**20)] * 7
-    kinds = Counter(trace.host["kind"].tolist())
+    # A submission may count as blocked too, on a busy machine.
+    kinds = Counter(
+        one["kind"] for one in outcome.items(probe.Kind.HOST, probe.HOST) if one["kind"] < 4
+    )
     assert kinds == {HostWork.ALLOCATING: 14, HostWork.COMPILING: 4, HostWork.WAITING: 2}
 
 

@@ -138,6 +138,8 @@ class _Builder:
         self.launches: Counter[int] = Counter()
         self.unended: set[_Process] = set()
         self.faults: list[str] = []
+        self.last_words: dict[_Process, str] = {}
+        """The fault that a probe stopped with. One that it went on after is a remark."""
         self.damaged: list[int] = []
         self.dropped = 0
         self.apis: set[int] = set()
@@ -181,6 +183,7 @@ class _Builder:
         process = block.process
         self.apis.add(block.api)
         self.unended.add(process)
+        self.last_words.pop(process, None)
         if block.kind == Kind.LAUNCH:
             self.launches[block.api] += len(block.payload)
         elif block.kind in _TABLES:
@@ -198,6 +201,7 @@ class _Builder:
             self.step_ps[process] = max(self.step_ps[process], step_ps)
         elif block.kind == Kind.FAULT:
             self.faults.append(f"the {_TIMERS.get(block.api, 'GPU')} probe: {block.text()}")
+            self.last_words[process] = self.faults[-1]
         elif block.kind == Kind.DROPPED:
             self.dropped += sum(block.items(_DROPPED)["count"].tolist())
         elif block.kind == Kind.END:
@@ -245,7 +249,7 @@ class _Builder:
             timer=_TIMERS.get(api, "cuda"),
             roles=roles_by_name(variants, variant_ids),
             step_ns=max((self.step_ps[process] for process in working), default=0) / 1000,
-            incomplete=self._why_incomplete(working),
+            incomplete=self._why_incomplete(),
             starts_ns=starts,
             setups=setups,
             setup_ids=ids,
@@ -292,14 +296,14 @@ class _Builder:
         table["kind"], table["name"], table["link"] = HostWork.RANGE, np.take(numbers, ids), -1
         return table
 
-    def _why_incomplete(self, working: dict[_Process, None]) -> str | None:
-        if self.faults:
-            return self.faults[0]
+    def _why_incomplete(self) -> str | None:
+        if self.last_words:
+            return next(iter(self.last_words.values()))
         if self.dropped:
             return f"the probe dropped {counted(self.dropped, 'record')}"
         if self.damaged:
             return f"{counted(sum(self.damaged), 'byte')} of records are cut short or damaged"
-        if unended := [str(pid) for pid, nonce in working if (pid, nonce) in self.unended]:
+        if unended := [str(pid) for pid, _ in sorted(self.unended)]:
             return f"process {', '.join(unended)} did not finish its records"
         return None
 

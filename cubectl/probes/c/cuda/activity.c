@@ -2,12 +2,18 @@
  * defines KERNEL_RECORD and its like as the newest in the headers. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "probe.h"
 
 enum { SMALLEST_BUFFER = 2 << 10, LARGEST_BUFFER = 256 << 10, BUFFER_LIFE_NS = 100000000 };
 
 static _Atomic bool started;
+static _Atomic uint64_t issued_until; /* Later work belongs to no window. */
+/* Buffers that CUPTI holds, by the side that they were lent on. A drain changes sides, and waits
+ * for the old one. A buffer's side is kept in front of it. */
+static _Atomic unsigned side, lent[2];
+enum { FRONT = 16 };
 
 /* CUPTI keeps a buffer while any launch in it is unfinished, which for a busy program is until it
  * is full. So that a kill loses little, the size follows the rate of launches. */
@@ -21,20 +27,28 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *record_
   for (; lasted > BUFFER_LIFE_NS && bytes > SMALLEST_BUFFER; lasted /= 2) bytes /= 2;
   last_size = bytes;
   /* With no buffer CUPTI drops records, and counts them. */
-  *buffer = record_is_on() ? malloc(bytes) : NULL;
+  uint8_t *front = record_is_on() ? malloc(FRONT + bytes) : NULL;
+  if (front) lent[*front = (uint8_t)side]++;
+  *buffer = front ? front + FRONT : NULL;
   *size = *buffer ? bytes : 0;
   *record_limit = 0;
 }
 
 static bool has_ended(uint64_t start, uint64_t end) { return start && end >= start; }
 
+static bool is_in_window(struct issue issue, uint64_t start) {
+  return (issue.time ? issue.time : start) < issued_until;
+}
+
 static void add_launch(const KERNEL_RECORD *kernel) {
+  struct issue issue = issue_of(kernel->correlationId);
+  if (!is_in_window(issue, kernel->start)) return;
   bool timed = has_ended(kernel->start, kernel->end);
   struct record_launch launch = {
       .start = timed ? kernel->start : 0,
       .end = timed ? kernel->end : 0,
       .order = order_of(kernel->correlationId),
-      .kernel = kernel_of_launch(kernel->name ? kernel->name : "", kernel->correlationId),
+      .kernel = kernel_of_launch(kernel->name ? kernel->name : "", issue.code_hash),
       .stream = kernel->streamId,
       .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
       .shared_bytes = (uint32_t)(kernel->staticSharedMemory + kernel->dynamicSharedMemory),
@@ -42,6 +56,8 @@ static void add_launch(const KERNEL_RECORD *kernel) {
       .registers = kernel->registersPerThread,
       .device = (uint16_t)kernel->deviceId,
       .flags = kernel->graphId ? LAUNCH_GRAPH : 0,
+      .thread = issue.thread,
+      .issued = issue.time,
   };
   record_item(RECORD_LAUNCH, &launch, sizeof launch);
 }
@@ -66,16 +82,25 @@ static enum copy_kind direction(unsigned kind) {
   }
 }
 
-static void add_copy(struct record_copy copy) {
+static bool is_pageable(unsigned kind) { return kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE; }
+
+static void add_copy(struct record_copy copy, uint32_t correlation) {
+  struct issue issue = issue_of(correlation);
+  if (!is_in_window(issue, copy.start)) return;
+  copy.issued = issue.time;
+  copy.thread = issue.thread;
   if (has_ended(copy.start, copy.end)) record_item(RECORD_COPY, &copy, sizeof copy);
+  else record_dropped(1);
 }
 
 /* Three types of record have these fields, each in places of its own. */
-#define COPY_OF(record, copy_kind)                                              \
-  (struct record_copy) {                                                        \
-    (record)->start, (record)->end, (record)->bytes, (record)->streamId,        \
-        (uint16_t)(record)->deviceId, (uint16_t)(copy_kind)                     \
-  }
+#define ADD_COPY(record, copy_kind, pageable)                                                    \
+  add_copy((struct record_copy){(record)->start, (record)->end, (record)->bytes,                 \
+                                (record)->streamId, (uint16_t)(record)->deviceId,                \
+                                (uint16_t)(copy_kind),                                           \
+                                .flags = ((pageable) ? COPY_PAGEABLE : 0U) |                     \
+                                         ((record)->graphId ? COPY_GRAPH : 0U)},                 \
+           (record)->correlationId)
 
 static void add_memory(const MEMORY_RECORD *change) {
   CUpti_ActivityMemoryKind kind = change->memoryKind;
@@ -85,7 +110,7 @@ static void add_memory(const MEMORY_RECORD *change) {
   struct record_memory memory = {.time = change->timestamp,
                                  .bytes = freed ? -(int64_t)change->bytes : (int64_t)change->bytes,
                                  .device = change->deviceId};
-  record_item(RECORD_MEMORY, &memory, sizeof memory);
+  record_memory_change(memory);
 }
 
 static void add_device(const DEVICE_RECORD *found) {
@@ -103,13 +128,14 @@ static void add(const CUpti_Activity *activity) {
       add_launch(record);
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      add_copy(COPY_OF(copy, direction(copy->copyKind)));
+      ADD_COPY(copy, direction(copy->copyKind),
+               is_pageable(copy->srcKind) || is_pageable(copy->dstKind));
       break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      add_copy(COPY_OF(peer_copy, COPY_PEER));
+      ADD_COPY(peer_copy, COPY_PEER, false);
       break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      add_copy(COPY_OF(fill, COPY_FILL));
+      ADD_COPY(fill, COPY_FILL, false);
       break;
     case CUPTI_ACTIVITY_KIND_MEMORY2:
       add_memory(record);
@@ -122,38 +148,57 @@ static void add(const CUpti_Activity *activity) {
   }
 }
 
-static void count_dropped(void) {
-  size_t count = 0;
-  cuptiActivityGetNumDroppedRecords(NULL, 0, &count);
-  uint64_t dropped = count;
-  if (dropped) record_item(RECORD_DROPPED, &dropped, sizeof dropped);
-}
-
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                                  size_t filled) {
   (void)context, (void)stream, (void)size;
+  if (!buffer) return;
   CUpti_Activity *activity = NULL;
+  CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
   while (filled && record_is_on() &&
-         cuptiActivityGetNextRecord(buffer, filled, &activity) == CUPTI_SUCCESS)
+         (result = cuptiActivityGetNextRecord(buffer, filled, &activity)) == CUPTI_SUCCESS)
     add(activity);
-  free(buffer);
+  /* A record of an unknown kind has no known size, so what follows it cannot be found. */
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
+    size_t left = filled - (activity ? (size_t)((uint8_t *)activity - buffer) : 0);
+    record_dropped(left > sizeof(KERNEL_RECORD) ? left / sizeof(KERNEL_RECORD) : 1);
+  }
+  lent[buffer[-FRONT]]--;
+  free(buffer - FRONT);
 }
 
 bool activity_start(bool timed) {
+  started = CHECKED(cuptiActivityRegisterTimestampCallback, record_now) &&
+            CHECKED(cuptiActivityRegisterCallbacks, give_buffer, take_buffer) &&
+            CHECKED(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_DEVICE) &&
+            (!timed || CHECKED(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_MEMORY2));
+  return started;
+}
+
+void activity_follow(bool taking) {
   /* Not KIND_KERNEL, which would run kernels one at a time. */
-  static const CUpti_ActivityKind timed_kinds[] = {
-      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-      CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2};
-  bool working = CHECKED(cuptiActivityRegisterTimestampCallback, record_now) &&
-                 CHECKED(cuptiActivityRegisterCallbacks, give_buffer, take_buffer) &&
-                 CHECKED(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_DEVICE);
-  for (size_t i = 0; working && timed && i < COUNT_OF(timed_kinds); i++)
-    working = CHECKED(cuptiActivityEnable, timed_kinds[i]);
-  started = working;
-  return working;
+  static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                             CUPTI_ACTIVITY_KIND_MEMCPY,
+                                             CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+  if (taking) issued_until = UINT64_MAX;
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    (void)(taking ? CHECKED(cuptiActivityEnable, kinds[i])
+                  : CHECKED(cuptiActivityDisable, kinds[i]));
 }
 
 void activity_flush(bool forced) {
+  size_t dropped = 0;
   if (started && CHECKED(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0))
-    count_dropped();
+    cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
+  record_dropped(dropped);
+}
+
+void activity_drain(void) {
+  uint64_t began = record_now();
+  if (!record_is_taking()) issued_until = began;
+  unsigned old = atomic_fetch_xor(&side, 1);
+  for (activity_flush(false); lent[old] && record_now() - began < RECORD_PATIENCE_NS;) {
+    nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+    activity_flush(false);
+  }
+  if (lent[old]) activity_flush(true);
 }

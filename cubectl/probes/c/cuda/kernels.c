@@ -1,5 +1,5 @@
 /* An activity record names its kernel, but CubeCL 0.10 gives every variant of a kernel one name.
- * Only when a name turns out to be shared are launches watched, to learn whose code each runs. */
+ * Only when a name turns out to be shared is it looked up whose code each launch runs. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -8,9 +8,6 @@
 #include "probe.h"
 #include "samples.h"
 
-/* Far more calls than can be made between a launch and its record. */
-enum { WATCHED_CALLS = 1 << 20 };
-
 struct kernel {
   const char *name;
   uint64_t code_hash;
@@ -18,15 +15,9 @@ struct kernel {
   bool shared; /* Set in the first kernel of a name. */
 };
 
-struct watched_launch {
-  uint64_t code_hash;
-  uint32_t correlation;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map by_code = EMPTY_MAP, first_by_name = EMPTY_MAP;
 static uint32_t last_id;
-static struct watched_launch *watched;
 
 static struct kernel *first_named(const char *name) {
   return map_get(&first_by_name, text_key(FIRST_HASH, name));
@@ -79,16 +70,11 @@ uint32_t kernel_id(const char *name, uint64_t code_hash) {
   return id;
 }
 
-uint32_t kernel_of_launch(const char *name, uint32_t correlation) {
+uint32_t kernel_of_launch(const char *name, uint64_t code_hash) {
   pthread_mutex_lock(&lock);
   struct kernel *kernel = first_named(name);
-  if (!kernel) {
-    kernel = intern(name, 0);
-  } else if (kernel->shared) {
-    /* A launch that was not watched came before the second variant. */
-    const struct watched_launch *launch = &watched[correlation % WATCHED_CALLS];
-    if (launch->correlation == correlation) kernel = intern(name, launch->code_hash);
-  }
+  /* A launch whose code was not looked up came before the second variant. */
+  if (!kernel || (kernel->shared && code_hash)) kernel = intern(name, code_hash);
   uint32_t id = id_of(kernel);
   pthread_mutex_unlock(&lock);
   return id;
@@ -106,15 +92,7 @@ bool kernels_function_found(CUfunction function, CUmodule module, const char *na
   pthread_mutex_lock(&lock);
   struct kernel *kernel = intern(name, facts.code_hash), *first = first_named(name);
   bool shared = kernel && kernel != first;
-  if (shared && !watched) watched = calloc(WATCHED_CALLS, sizeof *watched);
-  if (shared && watched) first->shared = true;
+  if (shared && first) first->shared = true;
   pthread_mutex_unlock(&lock);
   return shared;
-}
-
-void kernels_launching(CUfunction function, uint32_t correlation) {
-  struct watched_launch launch = {handle_recall(function).code_hash, correlation};
-  pthread_mutex_lock(&lock);
-  if (watched) watched[correlation % WATCHED_CALLS] = launch;
-  pthread_mutex_unlock(&lock);
 }

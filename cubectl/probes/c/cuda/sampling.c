@@ -241,12 +241,12 @@ void sampling_after_wait(void) {
   pthread_mutex_unlock(&lock);
 }
 
-void sampling_poll(void) {
+void sampling_poll(bool writes_all) {
   pthread_mutex_lock(&lock);
   for (struct sampler *each = samplers; each; each = each->next) collect(each);
   /* Ever more seldom: a long run makes a small file, and a kill loses at most a tenth. */
   uint64_t now = record_now(), pause = now - last_written;
-  if (pause > (now - began) / 10 || pause > longest_pause_ns) write_samples();
+  if (writes_all || pause > (now - began) / 10 || pause > longest_pause_ns) write_samples();
   pthread_mutex_unlock(&lock);
 }
 

@@ -33,7 +33,7 @@ static void record_change(const struct device *device, const struct allocation *
   if (!allocation || !(allocation->properties & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)) return;
   struct record_memory change = {
       .time = record_now(), .bytes = sign * (int64_t)allocation->size, .device = device->id};
-  record_item(RECORD_MEMORY, &change, sizeof change);
+  record_memory_change(change);
 }
 
 static VkResult allocate_memory(VkDevice handle, const VkMemoryAllocateInfo *info,

@@ -26,6 +26,16 @@ static void stamp(const struct command *command, uint32_t which) {
                                         slots->first + which);
 }
 
+static uint32_t stage_of(const struct event *event) {
+  return event->kind == EVENT_LAUNCH ? VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
+                                     : VK_PIPELINE_STAGE_TRANSFER_BIT;
+}
+
+static void note_work(struct recorder *recorder, uint32_t stages) {
+  recorder->last_stages = stages;
+  recorder->ordered_stages = 0;
+}
+
 static void start_timing(struct command *command) {
   struct device *device = command->device;
   struct recorder *recorder = command->recorder;
@@ -36,7 +46,7 @@ static void start_timing(struct command *command) {
   if (slots.first % RESET_AT_ONCE == 0)
     device->vk.CmdResetQueryPool(recorder->handle, slots.chunk->pool, slots.first, RESET_AT_ONCE);
   /* A command that ran beside the one before it would hide in that one's time. */
-  if (!recorder->is_after_barrier)
+  if (!(recorder->ordered_stages & stage_of(&command->event)))
     device->vk.CmdPipelineBarrier(recorder->handle, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
                                   VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 0, NULL);
   stamp(command, 0);
@@ -49,7 +59,7 @@ static void finish(struct command *command) {
   if (event->slots.chunk) stamp(command, 1);
   else if (event->kind == EVENT_LAUNCH && recorder->can_measure)
     event->slots = counters_copy(recorder, event->launch.kernel);
-  if (event->kind != EVENT_TIMESTAMP) recorder->is_after_barrier = false;
+  if (event->kind != EVENT_TIMESTAMP) note_work(recorder, stage_of(event));
   (void)APPEND(recorder->script.events, *event);
 }
 
@@ -95,7 +105,7 @@ static void copy(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t 
   struct command command = command_for(commands);
   uint64_t bytes = 0;
   for (uint32_t i = 0; i < count; i++) bytes += regions[i].size;
-  start_copy(&command, copy_direction(command.device, from, to), bytes);
+  if (command.recorder) start_copy(&command, copy_direction(command.device, from, to), bytes);
   command.device->vk.CmdCopyBuffer(commands, from, to, count, regions);
   finish(&command);
 }
@@ -143,22 +153,24 @@ static void write_timestamp2(VkCommandBuffer commands, uint64_t stage, VkQueryPo
   note_timestamp(commands, pool, query)->vk.CmdWriteTimestamp2(commands, stage, pool, query);
 }
 
-static struct device *note_barrier(VkCommandBuffer commands) {
-  struct command command = command_for(commands);
-  if (command.recorder) command.recorder->is_after_barrier = true;
-  return command.device;
+/* The stages of work that one side of a barrier covers. `every` is that side's word for all. */
+static uint32_t stages_in(uint32_t mask, uint32_t every) {
+  return mask & (every | VK_PIPELINE_STAGE_ALL_COMMANDS_BIT) ? WORK_STAGES : mask & WORK_STAGES;
 }
 
+/* A barrier orders only the stages that it names. Where none is seen to keep two commands apart,
+ * the layer adds its own, which does no harm beside one that it did not see. */
 static void barrier(VkCommandBuffer commands, uint32_t before, uint32_t after, uint32_t flags,
                     uint32_t memory_count, const VkMemoryBarrier *memory, uint32_t buffer_count,
                     const VkBufferMemoryBarrier *buffers, uint32_t image_count,
                     const VkImageMemoryBarrier *images) {
-  note_barrier(commands)->vk.CmdPipelineBarrier(commands, before, after, flags, memory_count,
-                                                memory, buffer_count, buffers, image_count, images);
-}
-
-static void barrier2(VkCommandBuffer commands, const VkDependencyInfo *info) {
-  note_barrier(commands)->vk.CmdPipelineBarrier2(commands, info);
+  struct command command = command_for(commands);
+  struct recorder *recorder = command.recorder;
+  if (recorder &&
+      !(recorder->last_stages & ~stages_in(before, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT)))
+    recorder->ordered_stages |= stages_in(after, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT);
+  command.device->vk.CmdPipelineBarrier(commands, before, after, flags, memory_count, memory,
+                                        buffer_count, buffers, image_count, images);
 }
 
 static struct device *note_bound(VkCommandBuffer commands, bool is_compute, void *pipeline) {
@@ -191,7 +203,7 @@ static void execute(VkCommandBuffer commands, uint32_t count, const VkCommandBuf
     if (!secondary || !secondary->script.events.count) continue;
     device->vk.CmdExecuteCommands(commands, i + 1 - done, secondaries + done);
     script_append(device, &command.recorder->script, &secondary->script, commands);
-    command.recorder->is_after_barrier = false;
+    note_work(command.recorder, WORK_STAGES);
     done = i + 1;
   }
   if (done < count) device->vk.CmdExecuteCommands(commands, count - done, secondaries + done);
@@ -208,7 +220,6 @@ const struct hook command_hooks[] = {
     HOOK(CmdWriteTimestamp, write_timestamp),
     HOOK(CmdWriteTimestamp2, write_timestamp2),
     HOOK(CmdPipelineBarrier, barrier),
-    HOOK(CmdPipelineBarrier2, barrier2),
     HOOK(CmdBindPipeline, bind_pipeline),
     HOOK(CmdBindShadersEXT, bind_shaders),
     HOOK(CmdExecuteCommands, execute),

@@ -103,7 +103,8 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
   VkPhysicalDeviceProperties properties;
   instance->vk.GetPhysicalDeviceProperties(physical, &properties);
 
-  bool is_on = record_start(API_VULKAN, harvest_all);
+  static const struct record_probe probe = {API_VULKAN, harvest_all, harvest_drain, NULL};
+  bool is_on = record_start(&probe);
   VkDeviceCreateInfo extended = *info;
   struct needs needs = {0};
   bool counts = is_on && counting_is_wanted() &&

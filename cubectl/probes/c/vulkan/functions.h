@@ -61,7 +61,6 @@ typedef const VkAllocationCallbacks *Allocator;
   X(void, CmdPipelineBarrier, VkCommandBuffer, uint32_t, uint32_t, uint32_t, uint32_t,             \
     const VkMemoryBarrier *, uint32_t, const VkBufferMemoryBarrier *, uint32_t,                    \
     const VkImageMemoryBarrier *)                                                                  \
-  X(void, CmdPipelineBarrier2, VkCommandBuffer, const VkDependencyInfo *)                          \
   X(void, CmdResetQueryPool, VkCommandBuffer, VkQueryPool, uint32_t, uint32_t)                     \
   X(void, CmdWriteTimestamp, VkCommandBuffer, VkPipelineStageFlagBits, VkQueryPool, uint32_t)      \
   X(void, CmdWriteTimestamp2, VkCommandBuffer, uint64_t, VkQueryPool, uint32_t)                    \

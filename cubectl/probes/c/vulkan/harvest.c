@@ -5,9 +5,6 @@
 
 #include "results.h"
 
-/* How long the end of a program or device may be held up for work that is still running. */
-enum { PATIENCE_NS = 1000000000 };
-
 /* It fails when taken twice, so that a signal handler that calls `exit` cannot hang. */
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct device *newest_device;
@@ -42,8 +39,9 @@ static void harvest_last(struct device *device, uint64_t deadline) {
   for (struct queue *queue = first_queue(device); queue; queue = queue->next) {
     harvest(queue, deadline);
     pthread_mutex_lock(&device->lock);
-    for (const struct submission *left = queue->oldest; left; left = left->next) record_lost(left);
+    for (struct submission *left = queue->oldest; left; left = left->next) record_lost(left);
     pthread_mutex_unlock(&device->lock);
+    record_timed_stretch(queue);
   }
 }
 
@@ -51,6 +49,14 @@ void harvest_all(void) {
   if (pthread_mutex_lock(&lock)) return;
   for (struct device *device = newest_device; device; device = device->older)
     for (struct queue *queue = first_queue(device); queue; queue = queue->next) harvest(queue, 0);
+  pthread_mutex_unlock(&lock);
+}
+
+void harvest_drain(void) {
+  if (pthread_mutex_lock(&lock)) return;
+  uint64_t deadline = record_now() + RECORD_PATIENCE_NS;
+  for (struct device *device = newest_device; device; device = device->older)
+    harvest_last(device, deadline);
   pthread_mutex_unlock(&lock);
 }
 
@@ -64,7 +70,7 @@ void harvest_others(const struct queue *queue) {
 
 static void at_exit(void) {
   if (!record_is_on() || pthread_mutex_lock(&lock)) return;
-  uint64_t deadline = record_now() + PATIENCE_NS;
+  uint64_t deadline = record_now() + RECORD_PATIENCE_NS;
   for (; newest_device; newest_device = newest_device->older) harvest_last(newest_device, deadline);
   pthread_mutex_unlock(&lock);
 }
@@ -95,7 +101,7 @@ void harvest_remove(struct device *device) {
   while (*link && *link != device) link = &(*link)->older;
   if (*link) {
     *link = device->older;
-    harvest_last(device, record_now() + PATIENCE_NS);
+    harvest_last(device, record_now() + RECORD_PATIENCE_NS);
   }
   if (!newest_device) record_end();
   pthread_mutex_unlock(&lock);

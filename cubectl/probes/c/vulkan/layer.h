@@ -60,7 +60,8 @@ bool has_extension(VkPhysicalDevice physical, const char *name);
 const void *find_in_chain(const void *chain, VkStructureType type);
 /* Whether `result` is a success. If not, stops the recording. */
 bool succeeded(VkResult result, const char *doing);
-void record_host_span(enum host_kind kind, uint64_t start);
+/* How many submissions the process has made while it was recorded. */
+extern _Atomic uint64_t submission_count;
 /* Says what the layer cannot do here. It goes on recording. */
 static inline void record_note(const char *text) { record_text(RECORD_FAULT, NULL, 0, text); }
 

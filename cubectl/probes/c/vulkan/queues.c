@@ -106,7 +106,7 @@ void submission_recycle(struct queue *queue, struct submission *submission) {
     script_clear(queue->device, &submission->scripts.items[i]);
   submission->scripts.count = submission->copiers_used = 0;
   submission->simultaneous = 0;
-  submission->is_contested = false;
+  submission->is_contested = submission->is_lost = false;
   pthread_mutex_lock(&queue->device->lock);
   submission->next = queue->spare;
   queue->spare = submission;

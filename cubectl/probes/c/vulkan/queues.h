@@ -10,9 +10,10 @@ struct submission {
   VkFence fence;
   LIST(VkCommandBuffer) copiers;
   LIST(struct script) scripts;
-  uint32_t copiers_used;
+  uint32_t copiers_used, thread;
   uint64_t time, first_order, simultaneous;
   bool is_contested; /* Another queue may have written its slots meanwhile. */
+  bool is_lost;      /* It has been counted as dropped. */
 };
 
 struct queue {
@@ -25,8 +26,10 @@ struct queue {
   uint32_t in_flight;
   /* The rest is the harvest's alone. */
   uint64_t last_end;
-  struct timestamp window_start;
-  uint64_t window_first, window_last; /* Orders, or 0 while the window is empty. */
+  struct timestamp last_stamp; /* The program's. */
+  bool has_closed;             /* That one ended a stretch which the program times. */
+  struct record_window timed;  /* The launches in that stretch, if `first` is not 0. */
+  uint64_t first_since, last_since; /* Orders of those since the stamp, or 0. */
 };
 
 /* These return NULL after they have stopped the recording. */

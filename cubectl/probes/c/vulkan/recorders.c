@@ -9,13 +9,26 @@ struct pool {
   bool can_measure;
 };
 
+/* While it is 0, as between windows, a command costs no look-up. */
+static _Atomic size_t followed_count;
+
 struct recorder *recorder_of(struct device *device, VkCommandBuffer commands) {
-  return record_is_on() ? map_get(&device->recorders, commands) : NULL;
+  if (!followed_count || !record_is_on()) return NULL;
+  struct recorder *recorder = map_get(&device->recorders, commands);
+  return recorder && recorder->is_followed ? recorder : NULL;
+}
+
+static void set_followed(struct recorder *recorder, bool is_followed) {
+  if (is_followed && !recorder->is_followed) followed_count++;
+  if (!is_followed && recorder->is_followed) followed_count--;
+  recorder->is_followed = is_followed;
 }
 
 void recorder_free(void *recorder) {
   struct recorder *freed = recorder;
-  if (freed) script_clear(freed->device, &freed->script);
+  if (!freed) return;
+  set_followed(freed, false);
+  script_clear(freed->device, &freed->script);
   free(freed);
 }
 
@@ -78,13 +91,16 @@ static void free_buffers(VkDevice handle, VkCommandPool pool, uint32_t count,
 static VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
   static _Atomic uint32_t simultaneous_count;
   struct device *device = device_of(commands);
-  struct recorder *recorder = recorder_of(device, commands);
+  struct recorder *recorder = record_is_on() ? map_get(&device->recorders, commands) : NULL;
   if (recorder) {
     script_clear(device, &recorder->script);
     if (info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
       recorder->script.simultaneous = UINT64_C(1) << (simultaneous_count++ % 64);
     recorder->runs_once = info->flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
-    recorder->is_after_barrier = false;
+    /* One that can run again may do so in a later window. */
+    set_followed(recorder, record_is_taking() || !recorder->runs_once);
+    recorder->last_stages = WORK_STAGES;
+    recorder->ordered_stages = 0;
     recorder->bound = NULL;
   }
   return device->vk.BeginCommandBuffer(commands, info);

@@ -46,11 +46,13 @@ static void record_launch(struct reading *reading, const struct event *event,
       .block = {kernel->block[0], kernel->block[1], kernel->block[2]},
       .device = queue->device->id,
       .flags = event->launch.flags,
+      .thread = reading->submission->thread,
+      .issued = reading->submission->time,
   };
   record_item(RECORD_LAUNCH, &launch, sizeof launch);
   if (queue->device->counters) counters_record(event->launch.kernel, grid, values);
-  if (!queue->window_first) queue->window_first = launch.order;
-  queue->window_last = launch.order;
+  if (!queue->first_since) queue->first_since = launch.order;
+  queue->last_since = launch.order;
 }
 
 static void record_copy(struct reading *reading, const struct event *event,
@@ -63,20 +65,32 @@ static void record_copy(struct reading *reading, const struct event *event,
       .stream = reading->queue->id,
       .device = reading->queue->device->id,
       .kind = (uint16_t)event->copy.kind,
+      .issued = reading->submission->time,
+      .thread = reading->submission->thread,
   };
   record_item(RECORD_COPY, &copy, sizeof copy);
 }
 
-/* The program timed what lies between two of its timestamps that go to rising queries of a pool. */
+void record_timed_stretch(struct queue *queue) {
+  queue->timed.stream = queue->id;
+  if (queue->timed.first) record_item(RECORD_WINDOW, &queue->timed, sizeof queue->timed);
+  queue->timed.first = 0;
+}
+
+/* The program timed what lies between two of its timestamps that go to rising queries of a pool.
+ * When that takes several passes, CubeCL writes the second query again at the end of each. */
 static void follow_window(struct queue *queue, struct timestamp written) {
-  struct timestamp start = queue->window_start;
-  bool closes = start.pool == written.pool && start.query < written.query;
-  if (closes && queue->window_first) {
-    struct record_window window = {queue->window_first, queue->window_last, .stream = queue->id};
-    record_item(RECORD_WINDOW, &window, sizeof window);
+  struct timestamp last = queue->last_stamp;
+  bool closes = last.pool == written.pool &&
+                (queue->has_closed ? last.query == written.query : last.query < written.query);
+  if (!closes) record_timed_stretch(queue);
+  if (closes && queue->first_since) {
+    if (!queue->timed.first) queue->timed.first = queue->first_since;
+    queue->timed.last = queue->last_since;
   }
-  queue->window_start = closes ? (struct timestamp){0} : written;
-  queue->window_first = 0;
+  queue->last_stamp = written;
+  queue->has_closed = closes;
+  queue->first_since = 0;
 }
 
 static void record_script(struct reading *reading, const struct script *script) {
@@ -95,16 +109,18 @@ static void record_script(struct reading *reading, const struct script *script) 
 
 void record_results(struct queue *queue, const struct submission *submission) {
   struct reading reading = {queue, submission, .order = submission->first_order};
-  for (uint32_t i = 0; i < submission->scripts.count; i++)
+  for (uint32_t i = 0; !submission->is_lost && i < submission->scripts.count; i++)
     record_script(&reading, &submission->scripts.items[i]);
 }
 
-void record_lost(const struct submission *submission) {
+void record_lost(struct submission *submission) {
+  if (submission->is_lost) return;
+  submission->is_lost = true;
   uint64_t lost = 0;
   for (uint32_t i = 0; i < submission->scripts.count; i++) {
     const struct script *script = &submission->scripts.items[i];
     for (uint32_t j = 0; j < script->events.count; j++)
       lost += script->events.items[j].kind != EVENT_TIMESTAMP;
   }
-  record_item(RECORD_DROPPED, &lost, sizeof lost);
+  record_dropped(lost);
 }

@@ -7,6 +7,8 @@
 /* For each submission of a queue in turn, once it is done. */
 void record_results(struct queue *queue, const struct submission *submission);
 /* For one that will not be seen to end. */
-void record_lost(const struct submission *submission);
+void record_lost(struct submission *submission);
+/* Writes the last stretch that the program timed, which might have grown until now. */
+void record_timed_stretch(struct queue *queue);
 
 #endif

@@ -10,8 +10,14 @@
  * them, and past the second it drops new ones. */
 enum { MANY = 512, TOO_MANY = 4096 };
 
+/* A submission that takes longer than this was held up in the driver. */
+enum { BLOCKED_NS = 1000000 };
+
+_Atomic uint64_t submission_count;
+
 /* The program's call, on its way down. */
 struct call {
+  uint64_t start;
   struct device *device;
   VkQueue handle;
   struct queue *queue;
@@ -72,7 +78,8 @@ static VkFence prepare(struct call *call, VkFence fence) {
   /* An earlier run on another queue is no rival if it is over. */
   if (submission->simultaneous) harvest_others(call->queue);
   submission->first_order = atomic_fetch_add(&next_order, events);
-  submission->time = record_now();
+  submission->time = call->start;
+  submission->thread = record_thread();
   return fence ? fence : submission->fence;
 }
 
@@ -92,14 +99,16 @@ static VkResult conclude(struct call *call, VkFence fence, VkResult result) {
                 "submit a fence");
     submission_launch(call->queue, submission);
   }
-  if (call->dropped && result == VK_SUCCESS)
-    record_item(RECORD_DROPPED, &call->dropped, sizeof call->dropped);
+  if (result == VK_SUCCESS) record_dropped(call->dropped);
+  if (record_now() - call->start >= BLOCKED_NS) record_host_span(HOST_BLOCKED, call->start);
+  submission_count++;
   free(call->handovers.items);
   return result;
 }
 
 static VkResult submit(VkQueue handle, uint32_t count, const VkSubmitInfo *batches, VkFence fence) {
-  struct call call = {.device = device_of(handle), .handle = handle};
+  if (!record_is_taking()) return device_of(handle)->vk.QueueSubmit(handle, count, batches, fence);
+  struct call call = {record_now(), device_of(handle), .handle = handle};
   size_t most = 0;
   for (uint32_t i = 0; i < count; i++) most += 2 * (size_t)batches[i].commandBufferCount;
   VkSubmitInfo *longer = duplicate(batches, count * sizeof *batches);
@@ -123,7 +132,8 @@ static VkResult submit(VkQueue handle, uint32_t count, const VkSubmitInfo *batch
 
 static VkResult submit2(VkQueue handle, uint32_t count, const VkSubmitInfo2 *batches,
                         VkFence fence) {
-  struct call call = {.device = device_of(handle), .handle = handle};
+  if (!record_is_taking()) return device_of(handle)->vk.QueueSubmit2(handle, count, batches, fence);
+  struct call call = {record_now(), device_of(handle), .handle = handle};
   size_t most = 0;
   for (uint32_t i = 0; i < count; i++) most += 2 * (size_t)batches[i].commandBufferInfoCount;
   VkSubmitInfo2 *longer = duplicate(batches, count * sizeof *batches);

@@ -21,7 +21,6 @@ typedef PFN_vkVoidFunction (*PFN_vkGetDeviceProcAddr)(VkDevice, const char *);
 /* Only passed on. */
 typedef struct VkAllocationCallbacks VkAllocationCallbacks;
 typedef struct VkBufferMemoryBarrier VkBufferMemoryBarrier;
-typedef struct VkDependencyInfo VkDependencyInfo;
 typedef struct VkImageMemoryBarrier VkImageMemoryBarrier;
 typedef struct VkSemaphoreWaitInfo VkSemaphoreWaitInfo;
 
@@ -75,6 +74,9 @@ enum {
   VK_MEMORY_PROPERTY_HOST_CACHED_BIT = 8,
   VK_PHYSICAL_DEVICE_TYPE_CPU = 4,
   VK_PIPELINE_BIND_POINT_COMPUTE = 1,
+  VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT = 1,
+  VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT = 0x800,
+  VK_PIPELINE_STAGE_TRANSFER_BIT = 0x1000,
   VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT = 0x2000,
   VK_PIPELINE_STAGE_HOST_BIT = 0x4000,
   VK_PIPELINE_STAGE_ALL_COMMANDS_BIT = 0x10000,
