@@ -49,6 +49,10 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("xdg")
     for kind in ("CONFIG", "CACHE", "STATE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    # Any run builds the probes, which takes seconds. A build is named by all that it depends on.
+    (probes := DEV_CACHE / "probes" / "cubectl" / "probes").mkdir(parents=True, exist_ok=True)
+    (home / "cache" / "cubectl").mkdir(parents=True)
+    (home / "cache" / "cubectl" / "probes").symlink_to(probes)
     monkeypatch.chdir(tmp_path)
 
 

@@ -52,8 +52,11 @@ def run(
         typer.Option("--output", "-o", metavar="DIR", help="By default, a new folder in runs/."),
     ] = None,
     timer: Annotated[
-        Literal["gpu", "log"] | None,
-        typer.Option(help="gpu times kernels on the device. log, the default, is CubeCL's own."),
+        Literal["auto", "gpu", "log"] | None,
+        typer.Option(
+            help="gpu times kernels on the device, and log is CubeCL's own. auto, the default, "
+            "is gpu wherever a probe can see the program."
+        ),
     ] = None,
     count: Annotated[
         bool | None,
@@ -74,12 +77,32 @@ def run(
         bool | None,
         typer.Option(
             "--spirv/--no-spirv",
-            help="Keep the SPIR-V. With --timer log, it rebuilds for lines.",
+            help="Keep the SPIR-V. Except with --timer gpu, it rebuilds for lines.",
         ),
     ] = None,
     profile: Annotated[
         bool | None, typer.Option("--profile/--no-profile", help="Without: wall time only.")
     ] = None,
+    skip: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Record only after this much time on the GPU."),
+    ] = None,
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="Record a window this long.")
+    ] = None,
+    then: Annotated[
+        Literal["continue", "stop"] | None,
+        typer.Option(help="What the program does after the window. [default: continue]"),
+    ] = None,
+    on_signal: Annotated[
+        bool | None,
+        typer.Option(
+            "--on-signal/--no-on-signal", help="Open a window at each SIGUSR1 or --trigger."
+        ),
+    ] = None,
+    trigger: Annotated[
+        bool, typer.Option("--trigger", help="Open a window in a run that has --on-signal.")
+    ] = False,
     top: Top = None,
     force: Force = False,
     program_output: Annotated[
@@ -94,8 +117,9 @@ def run(
 
     \b
     Examples:
-      cubectl run --timer gpu -- cargo run --release
-      cubectl run --timer gpu --warmup-runs 1 --repeat 5 -o runs/before -- cargo run --release
+      cubectl run -- cargo run --release
+      cubectl run --warmup-runs 1 --repeat 5 -o runs/before -- cargo run --release
+      cubectl run --skip 5m --for 10s --then stop -- cargo run --release
     """
     from subprocess import DEVNULL
 
@@ -114,9 +138,16 @@ def run(
         "run.warmup_runs": warmup_runs,
         "run.spirv": spirv,
         "run.profile": profile,
+        "run.skip": skip,
+        "run.duration": length,
+        "run.then": then,
+        "run.on_signal": on_signal,
         "profile.top": top,
     }
     configuration = load_configuration(ctx, flags)
+    if trigger:
+        _trigger(configuration, command)
+        return
     found = misreadings(configuration.settings, configuration.release())
     warn_of_misreadings(configuration, found)
     streams = Streams(stdout={"stdout": None, "stderr": 2, "none": DEVNULL}[program_output])
@@ -134,13 +165,21 @@ def run(
             print_summary(summary)
         if any(repeat.measure == "count" for repeat in repeats):
             _print_counts(configuration, recording)
-        if wall_ns:
+        if wall_ns and not repeats[0].window:
             echo(_wall_times(wall_ns))
     warn_all(summary.notes if summary else ())
     note(f"recorded in {shortened(recording.folder)}")
     if any(repeat.measure == "sample" for repeat in repeats):
         note("`cubectl profile lines` ranks the lines")
     raise typer.Exit(recording.status)
+
+
+def _trigger(configuration: "Configuration", command: list[str] | None) -> None:
+    from cubectl.workflow.recording.windows import trigger
+
+    if command:
+        raise InputError("--trigger starts no program", fix="start it with --on-signal instead")
+    note(f"triggered {trigger(configuration.settings.run)}")
 
 
 def _summarize(configuration: "Configuration", recording: "Recording") -> "Summary | None":

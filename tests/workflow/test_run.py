@@ -40,7 +40,7 @@ def test_the_record_has_provenance_and_no_foreign_variable(cubectl, monkeypatch,
     Path("cubectl.yaml").write_text(json.dumps({"run": {"command": ["sh", "-c", LAUNCH]}}))
     assert cubectl("run", "-o", "mine").status == 0
     record = record_of("mine")
-    assert (record["version"], record["commit"]) == (2, oracle("git", "rev-parse", "HEAD").strip())
+    assert (record["version"], record["commit"]) == (3, oracle("git", "rev-parse", "HEAD").strip())
     assert record["variables"].keys() == {"CUBECL_AUTOTUNE_LEVEL", "CUBECL_DEBUG_OPTION"}
     assert record["repeats"][0]["wall_ns"] > 0
     assert "hunter2" not in json.dumps(record)
@@ -106,7 +106,7 @@ for number in (signal.SIGINT, signal.SIGTERM):
 print("ready", flush=True)
 while not seen:
     time.sleep(0.01)
-time.sleep(0.2)
+time.sleep(0.5)
 sys.exit(40 + len(seen))
 """
 WAIT = [*CUBECTL, "run", "--repeat", "2", "--", sys.executable, "-c", WAITER]
@@ -126,7 +126,36 @@ def test_a_signal_reaches_the_program(number):
     assert process.returncode == 41
 
 
-def test_ctrl_c_reaches_the_program_once():
+@pytest.mark.parametrize("sender", ["group", "timeout"])
+def test_a_signal_to_the_whole_group_reaches_the_program_once(sender):
+    options = {"start_new_session": True, "text": True}
+    with subprocess.Popen(WAIT, stdout=subprocess.PIPE, **options) as process:
+        process.stdout.readline()
+        if sender == "timeout":
+            process.terminate()
+        os.killpg(process.pid, signal.SIGTERM)
+        process.communicate()
+    assert process.returncode == 41
+
+
+@pytest.mark.parametrize("size", [5, 300_000])
+def test_each_run_reads_the_same_stdin(size):
+    Path("input").write_bytes(data := os.urandom(size))
+    command = [*CUBECTL, "run", "--warmup-runs", "1", "--repeat", "2", *sh("cat >> seen")]
+    with open("input", "rb") as file:
+        subprocess.run(command, stdin=file, check=True)
+    subprocess.run(command, input=data, check=True)
+    assert Path("seen").read_bytes() == data * 6
+
+
+def test_what_no_run_reads_of_a_pipe_is_left_in_it():
+    run = [*CUBECTL, "run", "--repeat", "2", *sh('read line; echo "$line" >> seen')]
+    subprocess.run(["sh", "-c", '"$@"; cat > left', "sh", *run], input=b"one\ntwo\n", check=True)
+    assert (Path("seen").read_text(), Path("left").read_text()) == ("one\none\n", "two\n")
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_an_interrupt_on_a_terminal_reaches_the_program_once(is_typed):
     keyboard, terminal = pty.openpty()
 
     def on_terminal():
@@ -137,7 +166,7 @@ def test_ctrl_c_reaches_the_program_once():
         shown = b""
         while b"ready" not in shown:
             shown += os.read(keyboard, 1024)
-        os.write(keyboard, b"\x03")
+        os.write(keyboard, b"\x03") if is_typed else process.send_signal(signal.SIGINT)
     for descriptor in (keyboard, terminal):
         os.close(descriptor)
     assert (process.returncode, len(record_of()["repeats"])) == (41, 1)

@@ -53,7 +53,8 @@ def test_a_program_that_cannot_start_leaves_the_earlier_run(cubectl, program, st
     before = contents("a")
     assert cubectl("run", "-o", "a", "--force", "--", program).status == status
     assert contents("a") == before
-    assert (cubectl("run", "--", program).status, list(Path("runs").iterdir())) == (status, [])
+    assert cubectl("run", "--", program).status == status
+    assert sorted(os.listdir("runs")) == [".gitignore", "latest"]
 
 
 def test_a_run_that_fails_keeps_the_one_that_it_was_to_replace(cubectl):

@@ -44,7 +44,7 @@ def test_samples_reach_their_lines_and_the_run_keeps_the_text(cubectl):
     assert (report["measure"], report["dropped"]) == ("samples", 5)
     folded = cubectl("profile", "lines", "--format", "folded").stdout
     assert f";{ours}:15;/app/src/math.rs:10 10\n" in folded
-    assert cubectl("profile", "summary").status == 2
+    assert cubectl("profile", "summary", "--json").json["launches"] == 1
 
 
 def test_after_an_overflow_sampling_goes_on_at_a_wider_interval(cubectl):
@@ -54,7 +54,7 @@ def test_after_an_overflow_sampling_goes_on_at_a_wider_interval(cubectl):
             driver.cuCtxSynchronize()
             time.sleep(0.01)
     """
-    assert "overflowed 1 time" in sample(code, MOCK_PERIOD="13").stderr
+    assert "overflowed 1 time" in sample(code, "--no-profile", MOCK_PERIOD="13").stderr
     # 3 samples of each instruction at a quarter of the interval, and then 10.
     assert cubectl("profile", "lines", "--json").json["total"] == 24 * (3 / 4 + 10)
 
@@ -77,7 +77,7 @@ def test_modules_with_the_same_machine_code_each_keep_their_lines(cubectl):
 )
 def test_each_release_gets_what_its_lines_need(release, config, expected):
     Path("cubecl.toml").write_text(config)
-    printed = sample(SHOW, "--cubecl", release).stdout
+    printed = sample(SHOW, "--no-profile", "--cubecl", release).stdout
     last_run = [line for line in printed.splitlines() if line.startswith("{")][-1]
     assert set(json.loads(last_run.replace("'", '"'))) == expected
 

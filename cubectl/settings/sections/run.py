@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from cubectl.settings.fields import AnyCase, ConfigPath, Scalar, Section
+from cubectl.settings.fields import AnyCase, ConfigPath, Nanoseconds, Scalar, Section
 
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Words = BeforeValidator(
     lambda value: shlex.split(value) if isinstance(value, str) else value,
     json_schema_input_type=list[Scalar] | str,
 )
+_AutoIfUnset = BeforeValidator(lambda value: "auto" if value is None else value)
 
 
 Command = Annotated[tuple[_Word, ...], _Words]
@@ -43,10 +44,11 @@ class RunSettings(Section):
         default=True, description="Time each launch. When false, only wall time is recorded."
     )
     spirv: bool = Field(default=False, description="Collect SPIR-V dumps with source lines.")
-    timer: Annotated[Literal["gpu", "log"], AnyCase] | None = Field(
-        default=None,
+    timer: Annotated[Literal["auto", "gpu", "log"], AnyCase, _AutoIfUnset] = Field(
+        default="auto",
         description="`gpu` times kernels on the device, on CUDA or Vulkan. `log` is CubeCL's own "
-        "log, which waits for each launch. By default `log`, except on a release that has none.",
+        "log, which waits for each launch. `auto` is `gpu` wherever a probe can see the program, "
+        "unless `debug.option` is set.",
     )
     count: bool = Field(
         default=False, description="Count what each kernel executes, on Vulkan. See `profile work`."
@@ -54,3 +56,21 @@ class RunSettings(Section):
     sample: bool = Field(
         default=False, description="Sample where kernels are, on CUDA. See `profile lines`."
     )
+    skip: Nanoseconds = Field(
+        default=0,
+        description="Record nothing for this long after the program first uses the GPU, or after "
+        "a trigger.",
+    )
+    duration: Annotated[Nanoseconds, Field(gt=0)] | None = Field(
+        default=None, description="How long a window is recorded (`--for`)."
+    )
+    then: Annotated[Literal["continue", "stop"], AnyCase] = Field(
+        default="continue", description="What the program does when a window has closed."
+    )
+    on_signal: bool = Field(
+        default=False, description="Open a window at each SIGUSR1 or `cubectl run --trigger`."
+    )
+
+    @property
+    def has_windows(self) -> bool:
+        return bool(self.skip or self.duration or self.on_signal)

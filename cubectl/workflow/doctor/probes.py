@@ -50,7 +50,7 @@ def probe_findings(
 ) -> Iterator[Finding]:
     """A probe that the settings do not ask for is at most a note."""
     has_log = release.behaviour.profiling_log
-    is_timed = run.timer == "gpu" or (run.timer is None and not has_log)
+    is_timed = run.timer == "gpu" or (run.timer == "auto" and not has_log)
     used = [probe for probe, features in _SERVED.items() if not runtimes or features & runtimes]
     causes = "; ".join(f"{LABELS[probe]}: {probes[probe].detail}" for probe in used)
     is_stuck = is_timed and all(probes[probe].state != "works" for probe in used)

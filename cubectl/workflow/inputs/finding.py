@@ -84,11 +84,14 @@ class Found:
 
 def _timed_sources(folder: Path, record: RunRecord) -> list[Source]:
     repeats = (Recorded(folder, record, number + 1) for number in range(len(record.repeats)))
-    return [
-        Source(path, one)
-        for one in repeats
-        if one.repeat.measure == "time" and (path := one.file("log") or one.file("probe"))
-    ]
+    return [Source(path, one) for one in repeats if (path := _timed_file(one))]
+
+
+def _timed_file(one: Recorded) -> Path | None:
+    """A repeat of the `auto` timer has both until it has ended."""
+    log, probe = one.file("log"), one.file("probe")
+    is_probed = probe and (not log or (probe.is_file() and probe.stat().st_size))
+    return None if one.repeat.measure != "time" else probe if is_probed else log
 
 
 def _repeat_of(path: Path) -> Recorded | None:
@@ -129,14 +132,14 @@ def _in_natural_order(folder: Path) -> list[Path]:
 
 
 def default_input(configuration: Configuration) -> Path:
-    """`profile.log`, else `debug.log` if it names a file, else the latest run or the log that
-    CubeCL's own config names, whichever is newer."""
+    """`profile.log`, else the latest run or a newer log that `debug.log` or CubeCL's own config
+    names."""
     settings, behaviour = configuration.settings, configuration.release().behaviour
     latest = settings.run.output or settings.run.folder / LATEST
     sink = log_sink(settings.debug.log, behaviour)
     path = settings.profile.log or (sink if isinstance(sink, Path) else latest)
-    if path == sink and _is_newer_run(latest, than=path, only_if_probed=True):
-        path = latest  # A run under a probe writes no log.
+    if path == sink and _is_newer_run(latest, than=path):
+        path = latest  # That log has a copy of every run under CubeCL's timer, and none of others.
     elif path == latest and not settings.profile.log:
         file = find_cubecl_file(behaviour.config_files)
         named = file and file.get("profiling.logger.file")
@@ -144,12 +147,12 @@ def default_input(configuration: Configuration) -> Path:
         if is_there and not _is_newer_run(latest, than=Path(str(named))):
             return Path(str(named))
     if path == latest and not path.exists():
-        fix = "record one with `cubectl run --timer gpu -- cargo run`, or name a log"
+        fix = "record one with `cubectl run -- cargo run --release`, or name a log"
         raise InputError("there is no run yet", path=shortened(path), fix=fix)
     return shortened(path)
 
 
-def _is_newer_run(run: Path, *, than: Path, only_if_probed: bool = False) -> bool:
-    if not is_run(run) or (only_if_probed and any(one.log for one in read_record(run).repeats)):
+def _is_newer_run(run: Path, *, than: Path) -> bool:
+    if not is_run(run):
         return False
     return not than.exists() or (run / RECORD_NAME).stat().st_mtime >= than.stat().st_mtime

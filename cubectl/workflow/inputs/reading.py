@@ -73,7 +73,8 @@ class Inputs:
 
     @property
     def wall_ns(self) -> tuple[int, ...]:
-        return tuple(one.repeat.wall_ns for one in self.repeats("time") if one.repeat.is_whole)
+        repeats = (one.repeat for one in self.repeats("time"))
+        return tuple(one.wall_ns for one in repeats if one.is_whole and not one.window)
 
     @property
     def baseline(self) -> Path | None:
@@ -193,6 +194,8 @@ def _doubt(one: Recorded) -> str | None:
         return f"{run} ended with status {one.repeat.status}, so it may be partial"
     if not one.repeat.ended:
         return f"{run} was stopped, ran out of disk or is still going, so it may be partial"
+    if one.repeat.losses:
+        return f"{run} is not whole: {'; '.join(one.repeat.losses)}"
     return None
 
 
@@ -203,4 +206,8 @@ def _why_empty(source: Source) -> tuple[str, str] | None:
         return None
     if status := recorded.repeat.status:
         return f"the program ended with status {status}", "mend it, and record again"
+    if window := recorded.repeat.window:
+        if not window.length_ns:
+            return "no window opened", "shorten --skip, or send a trigger while the program runs"
+        return "nothing was launched in the window", "choose another with --skip and --for"
     return _NO_PROBE_WAS_MET if recorded.file("probe") and not head_of(source.path) else None

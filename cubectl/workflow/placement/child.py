@@ -1,14 +1,20 @@
 """Runs a program that keeps its streams, signals and exit status."""
 
+import os
+import select
+import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from cubectl.errors import CubectlError
+from cubectl.llc.procfs import Descendants
 from cubectl.workflow.placement import signals
 from cubectl.workflow.placement.starting import Placement
+
+_GRACE_S = 10
 
 
 class CannotStartError(CubectlError):
@@ -38,16 +44,19 @@ class Supervisor:
         self.placement, self._on_stop = placement, on_stop
         self._child: subprocess.Popen[bytes] | None = None
 
-    def relaying(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def relaying(self) -> Iterator[None]:
         """In the block, signals go to the running program instead of ending cubectl."""
-        return signals.handling(signals.STOPPING + signals.USER_DEFINED, self._relay)
 
-    def _relay(self, number: int) -> None:
-        if number in signals.STOPPING:
-            self.stopped_by = number
-            self._on_stop()
-        if self._child:
-            signals.pass_on(number, self._child)
+        def handle(number: int) -> None:
+            if number in signals.STOPPING:
+                self.stopped_by = number
+                self._on_stop()
+            relay.pass_on(number, self._child)
+
+        numbers = signals.STOPPING + signals.USER_DEFINED
+        with signals.Relay() as relay, signals.handling(numbers, handle):
+            yield
 
     def run(
         self,
@@ -64,7 +73,7 @@ class Supervisor:
                 child = subprocess.Popen(command, env=environment, close_fds=False, **vars(streams))
         except OSError as error:
             raise CannotStartError(command[0], error) from None
-        self._child = child
+        self._child, self._was_ended = child, False
         if self.stopped_by:
             child.send_signal(self.stopped_by)
         on_start(child.pid)
@@ -72,4 +81,25 @@ class Supervisor:
             status = child.wait()
             wall_ns = time.perf_counter_ns() - start
         self._child = None
-        return signals.shell_status(status), wall_ns
+        return 0 if self._was_ended else signals.shell_status(status), wall_ns
+
+    def end_program(self) -> None:
+        """From another thread. What the program started ends too, and its status counts as 0."""
+        if not (child := self._child):
+            return
+        self._was_ended = True
+        with ExitStack() as stack:
+            family = []
+            for pid in (child.pid, *Descendants(child.pid).born_since_last_call()):
+                with suppress(OSError):  # A descriptor cannot come to name another process.
+                    family.append(os.pidfd_open(pid))
+                    stack.callback(os.close, family[-1])
+            if not family:  # Linux before 5.3 has no such descriptors.
+                child.terminate()
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                for process in family:
+                    with suppress(OSError):
+                        signal.pidfd_send_signal(process, number)
+                deadline = time.monotonic() + _GRACE_S
+                for process in family:
+                    select.select([process], [], [], max(deadline - time.monotonic(), 0))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from cubectl.settings import Configuration
 from cubectl.settings.releases import Release
@@ -26,5 +26,16 @@ class Collector(Protocol):
 
     def collecting(
         self, files: Mapping[str, Path], environment: dict[str, str]
-    ) -> AbstractContextManager[object]:
-        """Adds to the program's `environment`. The program runs in the block, and fills `files`."""
+    ) -> AbstractContextManager[list[str] | None]:
+        """Adds to the program's `environment`. The program runs in the block, and fills `files`.
+
+        It may give a list, which has a sentence for each of its losses once the block has ended.
+        """
+
+
+@runtime_checkable
+class Finishing(Protocol):
+    """A collector that has work to do for each window, while the program runs on."""
+
+    def finish(self, files: Mapping[str, Path]) -> None:
+        """The files of a repeat, with or without a window, are written."""

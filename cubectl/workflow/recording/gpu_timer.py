@@ -22,11 +22,15 @@ class GpuCollector:
             problem = "the GPU timer needs Linux with CUDA or Vulkan; Metal has no probe"
             raise InputError(problem, fix="record with --timer log")
         self._variables: dict[str, str] = {}
+        self.marks: dict[str, str] = {}
+        """For each API whose probe is ready, a function by which its programs are known."""
         failures = []
-        probes = [cuda.prepare, vulkan.prepare] if cuda.has_driver() else [vulkan.prepare]
-        for prepare in probes:
+        probes = [("cuda", cuda.prepare, cuda.MARK)] if cuda.has_driver() else []
+        probes.append(("vulkan", vulkan.prepare, vulkan.MARK))
+        for api, prepare, mark in probes:
             try:
                 self._variables |= prepare(os.environ)
+                self.marks[api] = mark
             except CubectlError as error:
                 failures.append(error)
         if len(failures) == len(probes):

@@ -27,11 +27,11 @@ class LogCollector:
 
     @contextmanager
     def collecting(self, files: Mapping[str, Path], environment: dict[str, str]) -> Iterator[None]:
-        log = files["log"]
+        log = files["log"].resolve()
         log.write_bytes(b"")
-        environment |= {LOG_VARIABLE: str(log), OPTION_VARIABLE: self._option}
+        environment |= {LOG_VARIABLE: str(files["log"]), OPTION_VARIABLE: self._option}
         yield
-        for sink in self._sinks:
+        for sink in self._sinks if log.stat().st_size else ():
             try:
                 append(log, sink)
             except (OSError, ValueError) as error:

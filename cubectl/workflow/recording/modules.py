@@ -1,7 +1,7 @@
 """`--spirv`: keeps the program's modules, from CubeCL's dumps or from the Vulkan layer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,29 +19,33 @@ _IF_THE_BUILD_FAILED = (
 
 
 class Modules:
-    def __init__(self, context: Context, *, by_probe: bool) -> None:
-        self._context, self._by_probe = context, by_probe
-        self._folder: Path | None = None
+    def __init__(self, context: Context, *, by_probe: bool, by_dumps: bool) -> None:
+        """With both, the layer's modules are kept if it saw any."""
+        self._context, self._by_probe, self._by_dumps = context, by_probe, by_dumps
+        self._folders: list[Path] = []
 
     @contextmanager
     def collecting(self, environment: dict[str, str]) -> Iterator[None]:
         context = self._context
-        run = context.configuration.settings.run
-        if run.spirv and self._by_probe:
-            # The layer sees each module as it is, so nothing is set that would rebuild.
-            with TemporaryDirectory(prefix="cubectl-") as folder:
-                self._folder, environment[PROBE_MODULES] = Path(folder), folder
-                yield
-        elif run.spirv and run.profile:
-            waiting = "waiting for another `cubectl run --spirv` of this project"
-            project = context.configuration.project_folder
-            with dump_folder(project, lambda: context.note(waiting)) as self._folder:
-                environment |= self._dump_variables(self._folder)
-                yield
-        else:
-            if run.spirv:
+        is_wanted = context.configuration.settings.run.spirv
+        with ExitStack() as stack:
+            if is_wanted and self._by_probe:
+                # The layer sees each module as it is, so this sets nothing that would rebuild.
+                environment[PROBE_MODULES] = stack.enter_context(TemporaryDirectory("", "cubectl-"))
+                self._folders.append(Path(environment[PROBE_MODULES]))
+            if is_wanted and self._by_dumps:
+                waiting = "waiting for another `cubectl run --spirv` of this project"
+                project = context.configuration.project_folder
+                folder = stack.enter_context(dump_folder(project, lambda: context.note(waiting)))
+                environment |= self._dump_variables(folder)
+                self._folders.append(folder)
+            if is_wanted and not self._folders:
                 context.warn("no SPIR-V is collected without profiling")
             yield
+
+    @property
+    def _folder(self) -> Path | None:
+        return next(filter(dumped_modules, self._folders), None)
 
     def _dump_variables(self, folder: Path) -> dict[str, str]:
         release = self._context.release
@@ -63,15 +67,19 @@ class Modules:
         return self._names
 
     def keep(self, run: Path, *, has_failed: bool) -> None:
-        if self._folder is None:
+        if not self._folders:
+            return
+        if not (folder := self._folder) or not self._names:
+            self._context.warn(self._why_none(has_failed))
             return
         for name in self._names:
-            copy_module(self._folder / Path(name).relative_to(SPIRV_FOLDER), run / name)
-        if not self._names:
-            self._context.warn(self._why_none(has_failed))
+            copy_module(folder / Path(name).relative_to(SPIRV_FOLDER), run / name)
+        release = self._context.release
+        if self._folders[1:] and folder == self._folders[0] and release.behaviour.lines_need_log:
+            self._context.note(f"{release} gives modules their source lines only with --timer log")
 
     def _why_none(self, has_failed: bool) -> str:
-        if self._by_probe:
+        if not self._by_dumps:
             return "no SPIR-V was seen: the program made no compute pipeline on Vulkan"
         if has_failed:
             return _IF_THE_BUILD_FAILED

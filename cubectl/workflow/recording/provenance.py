@@ -1,27 +1,10 @@
-"""What a run was made on: the commit and the hardware."""
+"""What a run was made on: the hardware."""
 
 import os
 import platform
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
-
-
-def _git(*arguments: str) -> str | None:
-    with suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "--no-optional-locks", *arguments]
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, check=True, timeout=30
-        )
-        return done.stdout.decode(errors="replace").strip()
-    return None
-
-
-def commit() -> tuple[str | None, bool]:
-    """The commit checked out here, and whether tracked files differ from it."""
-    head = _git("rev-parse", "HEAD")
-    return head, bool(head and _git("status", "--porcelain", "--untracked-files=no"))
 
 
 def _values(pattern: str, key: str) -> list[str]:

@@ -1,32 +1,35 @@
 """Records a program into a run folder."""
 
-import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
 
 from cubectl.errors import InputError
-from cubectl.files import MIB, shortened
-from cubectl.profile.readers.catalog import write_catalog
+from cubectl.files import shortened
 from cubectl.profile.readers.cubecl_log import read_log
 from cubectl.settings import Configuration
 from cubectl.settings.loading import plain_values
 from cubectl.settings.releases import Release
 from cubectl.workflow.placement.child import Streams, Supervisor
 from cubectl.workflow.placement.starting import Placement
+from cubectl.workflow.placement.stdin import Replay
 from cubectl.workflow.recording import provenance
 from cubectl.workflow.recording.collector import Collector, Context
 from cubectl.workflow.recording.descriptions import Descriptions
-from cubectl.workflow.recording.environment import LOG_VARIABLE, run_environment
+from cubectl.workflow.recording.environment import LOG_VARIABLE, OPTION_VARIABLE, run_environment
+from cubectl.workflow.recording.live import going_live
 from cubectl.workflow.recording.log_timer import append
-from cubectl.workflow.recording.memory_log import keeping_additions, memory_log
+from cubectl.workflow.recording.memory_log import memory_log
 from cubectl.workflow.recording.modules import Modules
 from cubectl.workflow.recording.plan import Plan
-from cubectl.workflow.runs import run_folder
+from cubectl.workflow.recording.take import Take
+from cubectl.workflow.recording.windows import Windows
+from cubectl.workflow.runs import run_folder, tree
 from cubectl.workflow.runs.run_record import (
+    PRIVATE_FOLDER,
     WARM_UP_NAME,
     Measure,
     Repeat,
@@ -36,7 +39,6 @@ from cubectl.workflow.runs.run_record import (
 
 # CubeCL's caches are named after this, so another name compiles anew and leaves the user's alone.
 _OWN_CACHES = {"CUBECL_ENVIRONMENT": "cubectl-describe"}
-_DISK_IS_FULL = MIB
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Recorder:
         self._environment |= self._plan.variables
         self._descriptions = Descriptions(configuration.project_folder)
         self._memory_log = memory_log(self._context.release)
-        self._has_started = False
+        self._has_started, self._is_first = False, True
+        self._replay: Replay | None = None
         self.status = 0
 
     @property
@@ -85,7 +88,9 @@ class Recorder:
         """Stops at the first failure or signal, and keeps what there is by then."""
         warm_ups = max(self._run.warmup_runs, int(self._plan.needs_sources))
         measures = self._plan.measures
-        with self.opened(force=force), self.supervisor.relaying():
+        with self.opened(force=force), self.supervisor.relaying(), ExitStack() as stack:
+            if warm_ups + len(measures) > 1 and self._streams.stdin is None:
+                self._replay = stack.enter_context(Replay())
             for index in range(-warm_ups, len(measures)):
                 if self.supervisor.stopped_by:
                     self.status = 128 + self.supervisor.stopped_by
@@ -109,9 +114,12 @@ class Recorder:
             self._warn(warning)
         started = datetime.now(UTC)
         self._folder = self._run.output or run_folder.new_folder(self._run.folder, started)
+        self._folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         with ExitStack() as stack:
             stack.enter_context(run_folder.locked(self._folder, self._refuse_shared_folder))
-            modules = Modules(self._context, by_probe=self._plan.uses_probes)
+            modules = Modules(
+                self._context, by_probe=self._plan.uses_probes, by_dumps=self._plan.may_log
+            )
             stack.enter_context(modules.collecting(self._environment))
             claim = run_folder.Claim(self._folder, force=force)
             self._on_start = self._point_latest if is_latest else lambda: None
@@ -125,7 +133,10 @@ class Recorder:
             # Listed first, so that no module is in the folder and not the run's.
             self._save(replace(self._record, modules=modules.names(self._folder)))
             modules.keep(self._folder, has_failed=bool(self.status))
-            if previous := claim.settle(has_succeeded=not self.status):
+            run_folder.make_private(self._folder, self._record.files)
+            repeats = self._record.repeats
+            has_window = any(one.window and one.is_whole for one in repeats)
+            if previous := claim.settle(has_succeeded=not self.status or has_window):
                 self._note(f"the run that this was to replace is kept in {shortened(previous)}")
 
     def warm_up(self) -> int:
@@ -182,55 +193,59 @@ class Recorder:
         *,
         is_kept: bool = True,
     ) -> Repeat:
-        earlier, environment = self._record.repeats, {**self._environment, **variables}
-        stem = f"run-{len(earlier) + 1}"
-        names = collector.files(stem) if collector else {}
-        if self._memory_log:
-            names["memory"] = f"{stem}.memory.txt"
-        files = {kind: (self._folder / name).absolute() for kind, name in names.items()}
-        run_folder.refuse_to_overwrite(files.values())
-        # Listed before it runs, so that what a killed recorder leaves can be read.
-        repeat = Repeat(names.get("log"), 0, 0, measure, names, ended=False)
-        self._save(replace(self._record, repeats=(*earlier, repeat)))
-        with ExitStack() as stack:
-            if collector:
-                stack.enter_context(collector.collecting(files, environment))
-            if self._memory_log:
-                stack.enter_context(keeping_additions(self._memory_log, files["memory"]))
-            self.status, wall_ns = self.supervisor.run(
-                self._run.command, environment, self._streams, self._started
+        environment = {**self._environment, **variables}
+        with going_live(self._folder) as live:
+            has_windows = self._run.has_windows and is_kept
+            take = Take(
+                live,
+                self,
+                measure,
+                collector,
+                self._run.command,
+                environment,
+                descriptions=self._descriptions if is_kept else None,
+                memory_log=None if has_windows else self._memory_log,
             )
-            is_full = shutil.disk_usage(self._folder).free < _DISK_IS_FULL
-            for kind in files.keys() & {"log", "probe"}:
-                run_folder.detach(files[kind])
-        if is_kept and collector and not repeat.log:
-            names = names | self._keep_descriptions(stem, files.get("probe"))
+            self._take_environment = environment
+            windows = Windows(self._run, live, self._note, self.supervisor.end_program)
+            with nullcontext() if is_kept else windows.warming_up():
+                self.status = take.run(
+                    lambda: self._start(environment, is_kept), windows if has_windows else None
+                )
+        # Cargo writes the lock file of a new project while it runs.
+        record = self._record
+        if self._is_first:
+            record, self._is_first = tree.with_present_locks(record, Path.cwd()), False
+        self._save(replace(record, cubecl=record.cubecl or _version(self._configuration.release())))
+        return take.repeat
+
+    def _start(self, environment: Mapping[str, str], is_kept: bool) -> tuple[int, int, bool]:
+        with self._replay.from_the_start() if self._replay else nullcontext() as stdin:
+            streams = replace(self._streams, stdin=stdin) if self._replay else self._streams
+            status, wall_ns = self.supervisor.run(
+                self._run.command, environment, streams, self._started
+            )
         # A program that a signal told to stop may well end with status 0.
-        ended = not (is_full or self.supervisor.stopped_by) and (is_kept or bool(self.status))
-        repeat = replace(repeat, wall_ns=wall_ns, status=self.status, files=names, ended=ended)
+        return status, wall_ns, not self.supervisor.stopped_by and (is_kept or bool(status))
+
+    def next_stem(self) -> str:
+        return f"run-{len(self._record.repeats) + 1}"
+
+    def add(self, repeat: Repeat) -> None:
+        self._save(replace(self._record, repeats=(*self._record.repeats, repeat)))
+
+    def replace_last(self, repeat: Repeat) -> None:
+        unused = (LOG_VARIABLE,) if repeat.log else (LOG_VARIABLE, OPTION_VARIABLE)
         own = {
             name: value
-            for name, value in environment.items()
-            if name.startswith(("CUBECL_", "BURN_DEVICE")) and name != LOG_VARIABLE
+            for name, value in sorted(self._take_environment.items())
+            if name.startswith(("CUBECL_", "BURN_DEVICE")) and name not in unused
         }
-        record = replace(
-            self._record,
-            repeats=(*earlier, repeat),
-            variables=dict(sorted(own.items())),
-            placement=self.supervisor.placement.record(),
-            # Cargo writes the lock file of a new project while it runs.
-            cubecl=self._record.cubecl or _version(self._configuration.release()),
+        repeats, placement = (
+            (*self._record.repeats[:-1], repeat),
+            self.supervisor.placement.record(),
         )
-        self._save(record)
-        return repeat
-
-    def _keep_descriptions(self, stem: str, records: Path | None) -> dict[str, str]:
-        if not (known := self._descriptions.of_records(records)):
-            return {}
-        name = f"{stem}.kernels.json"
-        run_folder.refuse_to_overwrite([self._folder / name])
-        write_catalog(self._folder / name, known)
-        return {"kernels": name}
+        self._save(replace(self._record, repeats=repeats, variables=own, placement=placement))
 
     def _save(self, record: RunRecord) -> None:
         self._record = record
@@ -246,10 +261,10 @@ class Recorder:
         raise InputError("another run is being recorded here", path=self._folder, fix=fix)
 
     def _first_record(self, started: datetime) -> RunRecord:
-        commit, dirty = provenance.commit()
+        commit, dirty, files = tree.present_state(Path.cwd())
         return RunRecord(
             format="cubectl.run",
-            version=2,
+            version=3,
             command=self._run.command,
             started=started.isoformat(timespec="seconds"),
             cubecl=_version(self._context.release),
@@ -260,12 +275,14 @@ class Recorder:
             settings=plain_values(self._configuration.settings),
             placement=self.supervisor.placement.record(),
             repeats=(),
+            tree=files,
         )
 
     def _point_latest(self) -> None:
         """Also after -o, or the next command would read an older run as the latest."""
         link = self._run.folder / run_folder.LATEST
-        if self._run.output and (not link.is_symlink() or link.resolve() == self._folder.resolve()):
+        is_taken = link.exists() and not link.is_symlink()
+        if self._run.output and (is_taken or link.resolve() == self._folder.resolve()):
             return
         try:
             run_folder.point_latest_at(self._folder, self._run.folder)

@@ -17,6 +17,7 @@ from cubectl.settings.translation import LogOption
 from cubectl.workflow.recording.collector import Context
 from cubectl.workflow.recording.environment import LOG_VARIABLE, OPTION_VARIABLE, why_no_lines
 from cubectl.workflow.recording.gpu_timer import PROBE_FILE
+from cubectl.workflow.recording.losses import Ledger
 from cubectl.workflow.recording.sample_lines import located_samples
 from cubectl.workflow.recording.trials import require_cuda_driver, sampling_trial
 from cubectl.workflow.runs.run_record import WARM_UP_NAME
@@ -49,7 +50,10 @@ class SampleCollector:
         return {"samples": f"{stem}.samples.json"}
 
     @contextmanager
-    def collecting(self, files: Mapping[str, Path], environment: dict[str, str]) -> Iterator[None]:
+    def collecting(
+        self, files: Mapping[str, Path], environment: dict[str, str]
+    ) -> Iterator[list[str]]:
+        losses: list[str] = []
         output = files["samples"]
         with TemporaryDirectory(prefix="cubectl-") as folder:
             scratch = Path(folder)
@@ -60,7 +64,8 @@ class SampleCollector:
             if self._needs_log and not self._logs_compilations(environment):
                 option = LogOption(True, None).spelled_for(self._context.release.behaviour)
                 environment |= {LOG_VARIABLE: str(log), OPTION_VARIABLE: option}
-            yield
+            yield losses
+            losses += Ledger(records).losses()
             with records.open("rb") as stream:
                 found = read_sample_records(stream, "the probe's samples")
             samples = located_samples(

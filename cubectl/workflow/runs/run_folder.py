@@ -10,8 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from cubectl.errors import InputError
-from cubectl.files import open_output
 from cubectl.workflow.runs.run_record import (
+    PRIVATE_FILE,
+    PRIVATE_FOLDER,
     RECORD_NAME,
     SPIRV_FOLDER,
     is_run,
@@ -25,13 +26,22 @@ PREVIOUS = ".previous"
 _FAILED = ".failed"
 
 
+def make_home(parent: Path) -> None:
+    """The folder of all runs ignores itself in git, unless it holds something else too."""
+    parent.mkdir(parents=True, exist_ok=True)
+    entries = (path for path in parent.iterdir() if not path.name.startswith(f".{LATEST}"))
+    with suppress(OSError):
+        if all(path.name == LATEST or is_run(path) for path in entries):
+            (parent / ".gitignore").write_text("*\n")
+
+
 def new_folder(parent: Path, started: datetime) -> Path:
     """mkdir decides between runs that start in the same second."""
-    parent.mkdir(parents=True, exist_ok=True)
+    make_home(parent)
     for attempt in count(1):
         folder = parent / (f"{started:%Y%m%d-%H%M%S}" + (f"-{attempt}" if attempt > 1 else ""))
         try:
-            folder.mkdir()
+            folder.mkdir(PRIVATE_FOLDER)
         except FileExistsError:
             continue
         break
@@ -125,12 +135,11 @@ def refuse_to_overwrite(paths: Iterable[Path]) -> None:
             raise InputError("is not the run's own file", path=path, fix="move it, or change -o")
 
 
-def detach(path: Path) -> None:
-    """A child that outlives its repeat is left writing to a file that has no name."""
-    with path.open("rb") as source, open_output(path, in_place=True) as copy:
-        left = os.fstat(source.fileno()).st_size
-        while left > 0 and (part := source.read(min(left, 1 << 20))):
-            left -= copy.write(part)
+def make_private(folder: Path, names: Iterable[str]) -> None:
+    """The user's own folder, named by -o, keeps its mode."""
+    for path in (folder / name for name in names):
+        with suppress(OSError):
+            path.chmod(PRIVATE_FOLDER if path.is_dir() else PRIVATE_FILE)
 
 
 def is_log_name(name: str) -> bool:
@@ -138,6 +147,7 @@ def is_log_name(name: str) -> bool:
 
 
 def point_latest_at(folder: Path, parent: Path) -> None:
+    make_home(parent)
     link = parent / f".{LATEST}-{os.getpid()}"
     link.symlink_to(os.path.relpath(folder.resolve(), parent.resolve()), target_is_directory=True)
     try:

@@ -14,6 +14,7 @@ from cubectl.files import MIB, write_text
 RECORD_NAME = "run.json"
 SPIRV_FOLDER = "spirv"
 WARM_UP_NAME = "warm-up.txt"
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 Measure = Literal["time", "count", "sample"]
 
@@ -29,8 +30,37 @@ _File = Annotated[str, AfterValidator(_inside)]
 
 
 @dataclass(frozen=True)
+class Executable:
+    """A program or a script that a repeat ran."""
+
+    path: str
+    build_id: str
+    """`gnu:` and the linker's build id, or else `sha256:` and a digest of the file."""
+    cwd: str | None = None
+    used_gpu: bool = False
+    """A probe was loaded into it, or it held CubeCL's log open at its exit."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a program's run that was recorded."""
+
+    skip_ns: int
+    """From the program's first use of the GPU."""
+    length_ns: int
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The working tree as it was, given the run's commit."""
+
+    changed: dict[str, str | None]
+    """By path, a digest of each file that was not as in the commit. None if it was deleted."""
+
+
+@dataclass(frozen=True)
 class Repeat:
-    """One run of the program."""
+    """One run of the program, or one window of it."""
 
     log: _File | None
     wall_ns: int
@@ -39,11 +69,19 @@ class Repeat:
     files: dict[str, _File] = field(default_factory=dict)
     """By kind: `log`, `probe`, `kernels`, `memory`, and those of counts and samples."""
     ended: bool = True
-    """False until the program has ended and all that it recorded is on disk."""
+    """False until the program has ended, or the window has closed, and all is on disk."""
+    losses: tuple[str, ...] = ()
+    """Each reason to think that the records lack some of the device's work."""
+    executables: tuple[Executable, ...] = ()
+    """Empty if they are not known."""
+    window: Window | None = None
+    """With one, `wall_ns` is only its length."""
+    build_ns: int = 0
+    """The time that Cargo took before the program started, which is not in `wall_ns`."""
 
     @property
     def is_whole(self) -> bool:
-        return self.ended and not self.status
+        return self.ended and not self.status and not self.losses
 
 
 @dataclass(frozen=True)
@@ -65,7 +103,7 @@ class RunRecord:
     """The run.json of a run of cubectl."""
 
     format: Literal["cubectl.run"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     command: tuple[str, ...]
     started: str
     cubecl: str | None
@@ -80,6 +118,8 @@ class RunRecord:
     warm_up: _File | None = None
     """CubeCL's log of the warm-up runs, if it has compilations or decisions that no repeat has."""
     modules: tuple[_File, ...] = ()
+    tree: Tree | None = None
+    """None outside git, and before version 3."""
 
     @property
     def files(self) -> list[str]:
@@ -100,7 +140,7 @@ def stored(folder: Path, name: str) -> Path:
 
 def read_record(folder: Path) -> RunRecord:
     document = read_document(folder / RECORD_NAME, kind="a run's record", limit=64 * MIB)
-    require_version(document, 2)
+    require_version(document, 3)
     record = validate(document, RunRecord)
     return _from_version_1(record, folder) if record.version == 1 else record
 
@@ -122,4 +162,7 @@ def _from_version_1(record: RunRecord, folder: Path) -> RunRecord:
 
 
 def write_record(folder: Path, record: RunRecord) -> None:
-    write_text(folder / RECORD_NAME, json.dumps(asdict(record), indent=2) + "\n", in_place=True)
+    """For its owner alone, since a command may hold a token."""
+    text = json.dumps(asdict(record), indent=2) + "\n"
+    write_text(folder / RECORD_NAME, text, in_place=True)
+    (folder / RECORD_NAME).chmod(PRIVATE_FILE)

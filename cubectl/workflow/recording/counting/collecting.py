@@ -18,6 +18,7 @@ from cubectl.workflow.recording.counting.cubecl_cache import read_cubecl_cache
 from cubectl.workflow.recording.counting.modules import Modules
 from cubectl.workflow.recording.counting.tallying import tally
 from cubectl.workflow.recording.gpu_timer import PROBE_FILE
+from cubectl.workflow.recording.losses import Ledger
 
 
 class CountCollector:
@@ -34,13 +35,17 @@ class CountCollector:
         return {"counts": f"{stem}.counts.json"}
 
     @contextmanager
-    def collecting(self, files: Mapping[str, Path], environment: dict[str, str]) -> Iterator[None]:
+    def collecting(
+        self, files: Mapping[str, Path], environment: dict[str, str]
+    ) -> Iterator[list[str]]:
+        losses: list[str] = []
         with TemporaryDirectory(prefix="cubectl-") as scratch:
             records = Path(scratch, "counts.probe").absolute()
             records.touch()
             with serving(self._modules.rewrite) as rewriter:
                 environment |= self._variables | rewriter | {PROBE_FILE: str(records)}
-                yield
+                yield losses
+            losses += Ledger(records).losses()
             record = tally(records, self._modules)
         write_counts(files["counts"], self._with_cubecl_cache(record, environment))
 
