@@ -126,7 +126,7 @@ def launch_window():
 
 
 def kineto_work(path):
-    """For each range's name, how many kernels and copies were issued in it, and by how many calls."""
+    """By a range's name, how many kernels and copies were issued in it, by how many calls."""
     events = json.loads(path.read_text())["traceEvents"]
 
     def of(*kinds):
