@@ -7,7 +7,7 @@ import typer
 
 from cubectl.cli.options import load_configuration, new_app
 from cubectl.cli.output import note
-from cubectl.cli.profile.common import StepAt, Threshold, Warmup, open_inputs, warn_all
+from cubectl.cli.profile.common import StepAt, Steps, Threshold, Warmup, open_inputs, warn_all
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, shortened, write_text
 from cubectl.units import counted
@@ -66,6 +66,7 @@ def report(
     threshold: Threshold = None,
     warmup: Warmup = None,
     step_at: StepAt = None,
+    steps: Steps = None,
 ) -> None:
     """Write one HTML page: the verdict, a step, the gates, and kernels down to Rust lines.
 
@@ -83,6 +84,7 @@ def report(
         "threshold": threshold,
         "warmup": warmup,
         "step_at": step_at,
+        "steps": steps,
     }
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     page = configuration.settings.profile.report

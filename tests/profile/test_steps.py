@@ -69,7 +69,7 @@ def test_the_host_s_waits_tell_steps_from_layers_and_where_they_begin():
         process.idle(5000)
     process.launch("embed", 100)
     steps = find_steps(process.trace())
-    assert (steps.starts.tolist(), steps.launches) == ([0, 92, 184, 276], 92)
+    assert (steps.first.tolist(), steps.launches) == ([0, 92, 184, 276], 92)
 
 
 def test_real_burn_has_the_steps_that_its_tables_show(cubectl, shared_data):
@@ -98,7 +98,7 @@ def test_step_at_overrides_and_no_repetition_is_said(cubectl):
 def test_burn_s_steps_are_found_however_soon_it_stops(name, launches):
     with (RECORDINGS / "burn" / name / "run-1.probe.gz").open("rb") as stream:
         whole = read_launches(stream)
-    ends = find_steps(whole).ends
+    ends = find_steps(whole).stop
     for count in (4, 5, 6, 7, 9, 12, 17, 23):
         columns = ("variant_ids", "durations_ns", "starts_ns", "setup_ids")
         part = replace(whole, **{key: getattr(whole, key)[: ends[count - 1]] for key in columns})

@@ -42,6 +42,9 @@ GroupBy = Annotated[
 StepAt = Annotated[
     str | None, typer.Option(metavar="KERNEL", help="Each launch of this kernel begins a step.")
 ]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Take the reading that has N steps.")
+]
 Threshold = Annotated[
     str | None, typer.Option(metavar="SHARE", help="The least change that counts, such as 5%.")
 ]

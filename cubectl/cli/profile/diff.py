@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.profile.common import GroupBy, StepAt, Threshold, Warmup, open_inputs, warn_all
+from cubectl.cli.profile.common import (
+    GroupBy,
+    StepAt,
+    Steps,
+    Threshold,
+    Warmup,
+    open_inputs,
+    warn_all,
+)
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, shortened
 
@@ -53,6 +61,7 @@ def diff(
     group_by: GroupBy = None,
     by: CompareBy = None,
     step_at: StepAt = None,
+    steps: Steps = None,
     gate_wall: GateWall = None,
     in_full: InFull = False,
     output_format: DiffFormat = "table",
@@ -74,6 +83,7 @@ def diff(
         "group_by": group_by,
         "compare_by": by,
         "step_at": step_at,
+        "steps": steps,
         "gate_wall": gate_wall,
     }
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})

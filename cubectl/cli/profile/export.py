@@ -7,7 +7,7 @@ import typer
 
 from cubectl.cli.options import Output, load_configuration
 from cubectl.cli.output import note, printable
-from cubectl.cli.profile.common import GroupBy, Paths, StepAt, Warmup, open_inputs, warn_all
+from cubectl.cli.profile.common import GroupBy, Paths, StepAt, Steps, Warmup, open_inputs, warn_all
 from cubectl.cli.tables import spreadsheet_text
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, open_output
@@ -28,6 +28,7 @@ def export(
     group_by: GroupBy = None,
     warmup: Warmup = None,
     step_at: StepAt = None,
+    steps: Steps = None,
 ) -> None:
     """Write a baseline to check in, or the launches for another tool.
 
@@ -40,7 +41,12 @@ def export(
 
     if output_format in ("pprof", "parquet") and output == STANDARD_STREAM and sys.stdout.isatty():
         raise InputError(f"{output_format} is binary", fix="name a file with -o")
-    flags = {"profile.group_by": group_by, "profile.warmup": warmup, "profile.step_at": step_at}
+    flags = {
+        "profile.group_by": group_by,
+        "profile.warmup": warmup,
+        "profile.step_at": step_at,
+        "profile.steps": steps,
+    }
     configuration = load_configuration(ctx, flags)
     inputs, settings = open_inputs(configuration, paths), configuration.settings.profile
     as_text = spreadsheet_text if output_format == "csv" else printable

@@ -8,10 +8,10 @@ import typer
 from cubectl.cli.options import AsJson, load_configuration
 from cubectl.cli.output import echo, print_json, printable
 from cubectl.cli.profile.common import (
-    GroupBy,
     Match,
     Paths,
     StepAt,
+    Steps,
     Top,
     Warmup,
     duration,
@@ -55,12 +55,19 @@ def summary(
         typer.Option(help="By default, steady-state time."),
     ] = None,
     match: Match = None,
-    group_by: GroupBy = None,
+    group_by: Annotated[
+        Literal["variant", "kernel", "base", "shape", "range"] | None,
+        typer.Option(
+            help="One row for each compiled variant, kernel, bare name, kernel and grid, or range "
+            "that the program marked."
+        ),
+    ] = None,
     warmup: Warmup = None,
     per_step: Annotated[
         bool, typer.Option("--per-step", help="Launches and time in one steady step.")
     ] = False,
     step_at: StepAt = None,
+    steps: Steps = None,
     output_format: Annotated[
         Literal["table", "json", "csv", "markdown", "cubecl"],
         typer.Option("--format", help="cubecl is CubeCL's own table."),
@@ -77,7 +84,15 @@ def summary(
     from cubectl.profile.model.names import abridged_names
     from cubectl.workflow.profiling.summaries import cubecl_rows, summarize_inputs
 
-    flags = {"top": top, "sort": sort, "group_by": group_by, "warmup": warmup, "step_at": step_at}
+    by_range = group_by == "range"
+    flags = {
+        "top": top,
+        "sort": sort,
+        "group_by": None if by_range else group_by,
+        "warmup": warmup,
+        "step_at": step_at,
+        "steps": steps,
+    }
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     settings, inputs = configuration.settings.profile, open_inputs(configuration, paths)
     if output_format == "cubecl" and not as_json:
@@ -87,7 +102,7 @@ def summary(
         echo("\n".join(map(printable, cubecl_table(rows).split("\n"))))
         warn_all(notes)
         return
-    result = summarize_inputs(inputs, settings, match or (), per_step=per_step)
+    result = summarize_inputs(inputs, settings, match or (), per_step=per_step, by_range=by_range)
     if as_json or output_format == "json":
         print_json("profile.summary", result)
     elif output_format == "csv":
@@ -98,7 +113,7 @@ def summary(
         for line in _footer(result, {}):
             echo("\n" + markdown_text(line))
     else:
-        print_summary(result)
+        print_summary(result, "Range" if by_range else "Kernel")
     warn_all(result.notes)
 
 
@@ -113,13 +128,13 @@ def _print_csv(result: "Summary") -> None:
     print_csv([*columns, *steps], rows)
 
 
-def print_summary(result: "Summary") -> None:
+def print_summary(result: "Summary", subject: str = "Kernel") -> None:
     labels = screen_names(kernel.name for kernel in result.kernels)
     header, rows = _table(result, labels)
     styles = {
         n: "bold" for n, kernel in enumerate(result.kernels) if kernel.name == result.hot_spot
     }
-    print_table(header, rows, align=">" * (len(header) - 1), styles=styles)
+    print_table([*header[:-1], subject], rows, align=">" * (len(header) - 1), styles=styles)
     echo("\n" + "\n".join(map(printable, _footer(result, labels))))
 
 

@@ -4,25 +4,19 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 
 from cubectl.cli.output import echo, printable, styled
 from cubectl.cli.profile.common import duration, with_description
 from cubectl.cli.tables import print_table
-from cubectl.profile.model.identity import hash_of
-from cubectl.profile.model.names import base_name
+from cubectl.profile.model.names import identity_of
 from cubectl.profile.readers.text_log.memory import decimal_size
 from cubectl.profile.steps.finding import NO_STEPS_FIX
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.listing import StepListing
+from cubectl.profile.timeline.wording import CAUSES, IDLE_CAUSES
 from cubectl.units import counted, format_size
 
-_HOST = {
-    "launching": "issuing launches",
-    "compiling": "compiling",
-    "allocating": "allocating",
-    "read_back": "after a read-back or sync",
-    "own_code": "in its own code",
-}
 _DIRECTIONS = {
     "to_device": "to the device",
     "to_host": "to the host",
@@ -31,8 +25,10 @@ _DIRECTIONS = {
     "other": "other",
     "fills": "fills",
 }
+_SOURCES = {"option": "as asked", "markers": "from markers", "repetition": "from repetition"}
+_FEW = 3
 _BARS = "▁▂▃▄▅▆▇█"
-_BAR_COUNT = 40
+_BAR_COUNT = 24
 _WIDEST = 100
 
 
@@ -57,33 +53,39 @@ def _short(name: str | None) -> str:
     """Its function and hash, which --match takes."""
     if name is None:
         return "-"
-    short = base_name(name) + (f"…{suffix}" if (suffix := hash_of(name)) else "…")
+    function, _, suffix = identity_of(name)
+    short = f"{function}…{suffix}"
     return short if len(name) > max(40, len(short)) else name
 
 
-def print_timeline(result: model.Timeline) -> None:
-    _say(result.verdict.text, "bold")
-    for finding in result.verdict.findings:
-        _say(f"To fix: {finding.fix}.")
+def print_timeline(result: model.Timeline, full: bool = False) -> None:
     main = result.devices[result.main]
     shown = [device for device in result.devices if device.run == main.run]
-    for device in shown:
-        name = f" ({device.device_name})" if device.device_name else ""
-        run = f"Run {device.run} of {result.runs}, the median; " if result.runs > 1 else ""
-        echo()
-        _say(
-            f"{run}{'d' if run else 'D'}evice {device.device}{name}, process {device.process}",
-            "bold",
-        )
+    for device in shown if full else [main]:
         if device is not main:
-            _say(device.verdict.text)
-        _print_device(device)
-    if result.memory_log:
-        last = result.memory_log[-1]
-        sizes = decimal_size(last.in_use_bytes), decimal_size(last.reserved_bytes)
-        _say("CubeCL's own memory log ends with {} in use of {} reserved.".format(*sizes))
-    if len(result.devices) > 1 or result.wall_ns:
+            echo()
+        _print_verdict(device.verdict, full)
+        _print_account(device)
+        if device is main:
+            _print_ranks(result.ranks, full)
+        _print_gaps(device, full)
+        _print_outliers(device.steps, full)
+        if full:
+            _print_copies(device)
         echo()
+        _print_steps(device.steps)
+        _print_set_apart(device.steps)
+        if device.start_up:
+            _print_start_up(device.start_up)
+        if device.memory:
+            _print_memory(device.memory, device.span_ns)
+        name = f" ({device.device_name})" if device.device_name else ""
+        run = f", in run {device.run} of {result.runs}, the median" if result.runs > 1 else ""
+        _say(f"Device {device.device}{name}, process {device.process}{run}: {_activity(device)}")
+    if result.memory_log:
+        most = max(result.memory_log, key=lambda report: report.in_use_bytes)
+        sizes = decimal_size(most.in_use_bytes), decimal_size(most.reserved_bytes)
+        _say("CubeCL's own memory log peaks with {} in use of {} reserved.".format(*sizes))
     if len(result.devices) > 1:
         _say(f"In all: {_activity(result)}")
     if result.wall_ns:
@@ -92,76 +94,114 @@ def print_timeline(result: model.Timeline) -> None:
             f"Of the command's {duration(result.wall_ns)} of wall time, {duration(outside)} "
             f"({_share(outside, result.wall_ns)}) lies outside kernels and copies."
         )
+    if not full:
+        others = f", and {counted(len(shown) - 1, 'other device')}" * (len(shown) > 1)
+        _say(f"--full adds the largest gaps and the copies{others}.", "dim")
+
+
+def _print_verdict(verdict: model.Verdict, full: bool) -> None:
+    _say(verdict.text, "bold")
+    for finding in verdict.findings[: None if full else _FEW]:
+        _say(f"{finding.text[0].upper()}{finding.text[1:]}. To fix: {finding.fix}.")
+    if not full and (rest := verdict.findings[_FEW:]):
+        _say(f"--full also tells of: {', '.join(finding.fault for finding in rest)}.")
 
 
 def _activity(one: model.Activity) -> str:
     return (
-        f"{counted(one.launches, 'launch', 'launches')} over {duration(one.span_ns)}: "
-        f"busy {duration(one.busy_ns)} ({_share(one.busy_ns, one.span_ns)}), "
-        f"idle {duration(one.idle_ns)}."
+        f"{counted(one.launches, 'launch', 'launches')} over {duration(one.span_ns)}, "
+        f"busy for {duration(one.busy_ns)} ({_share(one.busy_ns, one.span_ns)})."
     )
 
 
-def _print_device(device: model.DeviceTimeline) -> None:
-    _say(_activity(device))
-    _print_steps(device.steps)
-    if device.start_up:
-        _print_start_up(device.start_up)
+def _print_account(device: model.DeviceTimeline) -> None:
+    whole, steps = device.account.total_ns, device.steps.steady or 1
+    rows = (
+        [
+            duration(ns / steps),
+            _share(ns, whole),
+            f"{'idle: ' * (cause in IDLE_CAUSES)}{CAUSES[cause]}",
+        ]
+        for cause, ns in map(astuple, device.account.parts)
+        if 200 * ns >= whole > 0
+    )
+    unit = "A request" if device.steps.requests_per_second else "In a step"
+    _table([unit if device.steps.count else "Time", "Share", "Cause"], rows, ">>")
+
+
+def _print_ranks(ranks: Sequence[model.Rank], full: bool) -> None:
+    ordered = sorted(ranks, key=lambda one: (not one.is_straggler, -one.waits_ns))
+    rows = (
+        [
+            one.rank,
+            *map(
+                duration, (one.step_ns, one.compute_ns, one.exposed_ns, one.idle_ns, one.waits_ns)
+            ),
+            "the straggler" * one.is_straggler,
+        ]
+        for one in ordered[: None if full else _FEW + 1]
+    )
+    header = ["Rank", "Step", "Compute", "Communication", "Idle", "Waits for others", ""]
+    _table(header, rows, ">>>>>>")
+
+
+def _print_gaps(device: model.DeviceTimeline, full: bool) -> None:
     recurring = (
-        [duration(g.total_ns), f"{g.count:,} × {duration(g.median_ns)}", _HOST[g.host], _between(g)]
-        for g in device.recurring_gaps
+        [duration(g.total_ns), f"{g.count:,} × {duration(g.median_ns)}", *_about(g)]
+        for g in device.recurring_gaps[: None if full else _FEW]
+        if full or 100 * g.total_ns >= device.account.total_ns
     )
-    _table(["Recurring gaps", "Each", "Host", "Between"], recurring, ">>")
+    _table(["Recurring gaps", "Each", "Mostly", "Between"], recurring, ">>")
     largest = (
-        [duration(g.duration_ns), duration(g.at_ns), g.step or "-", _HOST[g.host], _between(g)]
-        for g in device.largest_gaps
+        [duration(g.duration_ns), duration(g.at_ns), g.step or "-", *_about(g)]
+        for g in device.largest_gaps[: None if full else _FEW * (not device.recurring_gaps)]
     )
-    _table(["Largest gaps", "At", "Step", "Host", "Between"], largest, ">>>")
-    _print_copies(device)
-    if device.memory:
-        _print_memory(device.memory, device.span_ns)
+    _table(["Largest gaps", "At", "Step", "Mostly", "Between"], largest, ">>>")
 
 
-def _between(gap: model.Gap | model.RecurringGap) -> str:
-    return f"{_short(gap.before)} → {_short(gap.after)}"
+def _about(gap: model.Gap | model.RecurringGap) -> tuple[str, str]:
+    why = f"in {gap.range}" if gap.range else gap.host.replace("_", " ")
+    return why, f"{_short(gap.before)} → {_short(gap.after)}"
 
 
 def _print_steps(steps: model.Steps) -> None:
-    if not (step := steps.median_step):
+    if not steps.source:
         _say(f"No steps: the launches do not repeat. To get them, {NO_STEPS_FIX}.")
         return
+    unit = "request" if steps.requests_per_second else "step"
+    rate = f" {steps.requests_per_second:,.1f} a second." if steps.requests_per_second else ""
     outside = counted(steps.launches_outside, "launch lies", "launches lie")
     _say(
-        f"{counted(steps.count, 'step')} of {counted(step.launches, 'launch', 'launches')}: "
-        f"median {duration(steps.median_ns)}, p95 {duration(steps.p95_ns)}."
-        + (
-            f" {outside} outside them, as in set-up or evaluation."
-            if steps.launches_outside
-            else ""
+        f"{counted(steps.count, unit)} of {counted(steps.launches or 0, 'launch', 'launches')}, "
+        f"{_SOURCES[steps.source]}; {steps.steady:,} steady: median {duration(steps.median_ns)}, "
+        f"p95 {duration(steps.p95_ns)}, p99 {duration(steps.p99_ns)}.{rate}"
+        + f" {outside} outside them, as in set-up or evaluation."
+        * (steps.launches_outside > 0)
+    )
+
+
+def _print_set_apart(steps: model.Steps) -> None:
+    slow = (one for one in steps.outliers if one.number in steps.set_apart and one.compilations)
+    if late := next(slow, None):
+        _say(
+            f"Step {late.number} compiles a new kernel for {duration(late.idle.compiling_ns)}, and is not steady."
         )
-    )
-    parts = {"kernels": step.kernels_ns, "copies and fills": step.copies_ns}
-    parts |= {f"idle, host {_HOST[key[:-3]]}": ns for key, ns in vars(step.idle).items()}
-    rows = ([duration(ns), _share(ns, step.duration_ns), part] for part, ns in parts.items() if ns)
-    _table(["Time", "Share", f"The median step (step {step.number})"], rows, ">>")
-    if step.copies:
-        _say(f"It has {counted(step.copies, 'copy', 'copies')} ({format_size(step.copied_bytes)}).")
-    if step.waits:
-        times = counted(step.waits, "time")
-        _say(f"The host waits for the device {times} ({duration(step.waited_ns)}).")
-    outliers = (
-        [one.number, duration(one.duration_ns), f"{one.launches:,}", f"{one.busy_share:.0%}", why]
-        for one in steps.outliers
-        for why in [_why_odd(one, step)]
-    )
-    _table(["Step", "Time", "Launches", "Busy", "Stands out by"], outliers, ">>>>")
+    elif steps.set_apart:
+        _say(f"Not steady after start-up: {counted(len(steps.set_apart), 'step')}.")
+
+
+def _print_outliers(steps: model.Steps, full: bool) -> None:
+    if full and (usual := steps.median_step):
+        rows = (
+            [one.number, duration(one.duration_ns), f"{one.launches:,}", _why_odd(one, usual)]
+            for one in steps.outliers
+        )
+        _table(["Step", "Time", "Launches", "Stands out by"], rows, ">>>")
 
 
 def _why_odd(step: model.Step, usual: model.Step) -> str:
-    extra = {"slower kernels": step.kernels_ns - usual.kernels_ns}
-    extra["copies"] = step.copies_ns - usual.copies_ns
-    for key, ns in vars(step.idle).items():
-        extra[f"idle time, host {_HOST[key[:-3]]}"] = ns - getattr(usual.idle, key)
+    own, others = (vars(one) | vars(one.idle) for one in (step, usual))
+    extra = {words: own[f"{cause}_ns"] - others[f"{cause}_ns"] for cause, words in CAUSES.items()}
     cause = max(extra, key=extra.__getitem__)
     return cause if 4 * extra[cause] > usual.duration_ns else "its launches"
 
@@ -175,7 +215,6 @@ def _print_start_up(start: model.StartUp) -> None:
     }
     steps = f", with the first {counted(start.steps, 'step')}" if start.steps else ""
     shown = ", ".join(f"{part} {duration(ns)}" for part, ns in parts.items() if ns)
-    echo()
     _say(f"Start-up takes {duration(start.total_ns)}{steps.replace(' 1 ', ' ')}: {shown}.")
     for remedy in start.remedies:
         _say(f"To remove {remedy}.")
@@ -209,15 +248,8 @@ def _print_memory(memory: model.Memory, span_ns: int) -> None:
     growth = ""
     if memory.levels_off is not None:
         rate = format_size(memory.growth_per_step_bytes or 0)
-        growth = (
-            f", and grows by {rate} a step"
-            if memory.growth_per_step_bytes
-            else ", and is flat after start-up"
-        )
-        growth += "" if memory.levels_off else " without levelling off"
-    echo()
-    _say(f"Device memory peaks at {format_size(memory.peak_bytes)}{growth}: {bars}")
-    _say("The driver sees the pages of a pool, not the tensors in them.")
+        growth = ", and levels off" if memory.levels_off else f", and grows by {rate} a step"
+    _say(f"The device's memory pool peaks at {format_size(memory.peak_bytes)}{growth}: {bars}")
 
 
 def print_listing(listing: StepListing) -> None:

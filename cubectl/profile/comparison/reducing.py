@@ -28,8 +28,8 @@ from cubectl.profile.model.launches import Integers, Launches, Role
 from cubectl.profile.model.names import KernelName
 from cubectl.profile.model.times import Warmup
 from cubectl.profile.model.trace import Trace
-from cubectl.profile.steps.finding import find_steps
-from cubectl.profile.timeline.figures import run_figures
+from cubectl.profile.steps.model import StepRule
+from cubectl.profile.timeline.run_figures import run_figures
 from cubectl.profile.work.model import CountedRun
 
 
@@ -42,17 +42,20 @@ class Overview:
 
 
 def overview_of(launches: Launches, step_at: str | None) -> Overview:
-    steps = find_steps(launches, step_at)
-    figures = Figures(len(steps), steps.launches) if steps else Figures()
-    if isinstance(launches, Trace):
-        found = run_figures(launches, step_at)
-        figures = replace(
-            figures,
-            step_ns=found.step_ns,
-            idle_share=found.idle_share,
-            peak_bytes=found.peak_memory_bytes,
-        )
-    return Overview(figures, np.append(steps.starts, steps.ends[-1]) if steps else None)
+    found = run_figures(launches, StepRule(step_at))
+    lane = found.lanes[0]
+    totals, steps = lane.totals, lane.steps
+    figures = Figures(
+        steps=totals.count or None,
+        step_launches=totals.launches,
+        step_ns=totals.median_ns,
+        idle_share=lane.idle_share,
+        peak_bytes=found.peak_memory_bytes,
+    )
+    if not steps:
+        return Overview(figures)
+    bounds = steps.members[np.minimum(steps.first, len(steps.members) - 1)]
+    return Overview(figures, np.append(bounds, steps.members[steps.stop[-1] - 1] + 1))
 
 
 class _Layout:

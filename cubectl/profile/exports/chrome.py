@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from cubectl.profile.model.launches import Launches, Role
 from cubectl.profile.model.times import Warmup, warmup_marks
-from cubectl.profile.model.trace import CopyKind, HostWork, Trace, shape_text
-from cubectl.profile.steps.finding import is_at, places_of
+from cubectl.profile.model.trace import CopyKind, HostWork, Trace, is_at, shape_text
+from cubectl.profile.steps.finding import find_steps
+from cubectl.profile.steps.model import AUTOMATIC, StepRule, Steps
 from cubectl.profile.timeline.lane import Lane
 
 END_TO_END = "CubeCL's logs have no timestamps: launches lie end to end, in the order of the log"
@@ -21,7 +22,7 @@ _WARMUP = len(Role)
 
 
 def write_trace(
-    runs: Iterable[Launches], warmup: Warmup, stream: BinaryIO, step_at: str | None = None
+    runs: Iterable[Launches], warmup: Warmup, stream: BinaryIO, rule: StepRule = AUTOMATIC
 ) -> None:
     """Launches that were not measured are left out."""
     remaining = iter(runs)
@@ -35,7 +36,7 @@ def write_trace(
         kinds = np.where(warmup_marks(run, warmup), _WARMUP, 0).astype(np.int8)
         kinds = kinds if run.roles is None else np.where(run.roles > 0, run.roles, kinds)
         if isinstance(run, Trace):
-            events = _device_events(run, kinds, number, groups, step_at)
+            events = _device_events(run, kinds, number, groups, rule)
         else:
             events = _log_events(run, kinds, number)
         while batch := ",\n".join(islice(events, _BATCH)):
@@ -100,17 +101,17 @@ class _Tracks:
 
 
 def _device_events(
-    trace: Trace, kinds: NDArray[np.int8], run: int, groups: Iterator[int], step_at: str | None
+    trace: Trace, kinds: NDArray[np.int8], run: int, groups: Iterator[int], rule: StepRule
 ) -> Iterator[str]:
     clocks = (trace.starts_ns, trace.copies["start"], trace.host["start"], trace.memory["time"])
     zero = min(int(clock[0]) for clock in clocks if len(clock))
     with_host: set[int] = set()
-    for place in places_of(trace):
-        lane, tracks = Lane(trace, place, step_at), _Tracks(group := next(groups))
+    for place in trace.places:
+        lane, tracks = Lane(trace, place), _Tracks(group := next(groups))
         device = trace.devices.get(place[1], "GPU")
         title = f"run {run}, process {place[0]}, device {place[1]} ({device})"
         yield _label("process_name", group, 0, title)
-        pieces = [_steps(lane), _launches(lane, kinds), _copies(lane)]
+        pieces = [_steps(find_steps(trace, rule, place)), _launches(lane, kinds), _copies(lane)]
         if place[0] not in with_host:
             with_host.add(place[0])
             pieces.append(_host(lane))
@@ -126,13 +127,15 @@ def _device_events(
 _Piece = tuple[str, str, str, int, int, str]
 
 
-def _steps(lane: Lane) -> Iterator[_Piece]:
-    for number, (start, end) in enumerate(_rows(*lane.step_spans), start=1):
+def _steps(steps: Steps | None) -> Iterator[_Piece]:
+    for number, (start, end) in enumerate(
+        _rows(*steps.spans) if steps and steps.spans else (), start=1
+    ):
         yield "steps", f'"step {number}"', "step", start, end - start, ""
 
 
 def _launches(lane: Lane, kinds: NDArray[np.int8]) -> Iterator[_Piece]:
-    trace = lane.trace
+    trace = lane.whole
     own = np.flatnonzero(is_at(trace.setups, lane.place).take(trace.setup_ids))
     own = own[trace.durations_ns[own] >= 0]
     names = [
@@ -164,6 +167,9 @@ def _copies(lane: Lane) -> Iterator[_Piece]:
 
 
 def _host(lane: Lane) -> Iterator[_Piece]:
-    names = {kind.value: f'"{kind.name.lower()}"' for kind in HostWork}
-    for kind, start, end in _rows(*(lane.host[field] for field in ("kind", "start", "end"))):
-        yield "host", names.get(kind, '"other"'), "host", start, max(end - start, 0), ""
+    kinds = {kind.value: f'"{kind.name.lower()}"' for kind in HostWork}
+    names = [json.dumps(name) if name else None for name in lane.whole.span_names]
+    rows = lane.host_work(HostWork.COMPILING, HostWork.ALLOCATING, HostWork.WAITING, HostWork.RANGE)
+    for kind, name, start, end in _rows(*(rows[key] for key in ("kind", "name", "start", "end"))):
+        track = "ranges" if kind == HostWork.RANGE else "host"
+        yield track, names[name] or kinds[kind], "host", start, max(end - start, 0), ""

@@ -9,7 +9,8 @@ import pyarrow as pa
 from cubectl.profile.model.launches import Launches, Role
 from cubectl.profile.model.times import Warmup, warmup_marks
 from cubectl.profile.model.trace import Trace
-from cubectl.profile.steps.finding import step_numbers
+from cubectl.profile.steps.model import AUTOMATIC, StepRule
+from cubectl.profile.steps.selection import step_numbers
 
 _BATCH = 1 << 16
 _OF_A_TRACE = (
@@ -46,11 +47,11 @@ def _trace_columns(trace: Trace, part: slice) -> list[pa.Array]:
 
 
 def _batches(
-    runs: Iterable[Launches], warmup: Warmup, step_at: str | None, as_text: Callable[[str], str]
+    runs: Iterable[Launches], warmup: Warmup, rule: StepRule, as_text: Callable[[str], str]
 ) -> Iterator[pa.RecordBatch]:
     roles = pa.array([role.name.lower() for role in Role])
     for number, run in enumerate(runs, start=1):
-        marks, steps = warmup_marks(run, warmup), step_numbers(run, step_at)
+        marks, steps = warmup_marks(run, warmup), step_numbers(run, rule)
         names, variants, descriptions = (
             pa.array([as_text(getattr(name, field)) or None for name in run.variants], pa.string())
             for field in ("kernel", "variant", "description")
@@ -82,21 +83,21 @@ def write_csv(
     warmup: Warmup,
     stream: BinaryIO,
     as_text: Callable[[str], str],
-    step_at: str | None = None,
+    rule: StepRule = AUTOMATIC,
 ) -> None:
     """`as_text` makes a name safe for the program that opens the file."""
     from pyarrow import csv
 
     stream.write(",".join(_SCHEMA.names).encode() + b"\n")
-    for batch in _batches(runs, warmup, step_at, as_text):
+    for batch in _batches(runs, warmup, rule, as_text):
         csv.write_csv(batch, stream, csv.WriteOptions(include_header=False))
 
 
 def write_parquet(
-    runs: Iterable[Launches], warmup: Warmup, stream: BinaryIO, step_at: str | None = None
+    runs: Iterable[Launches], warmup: Warmup, stream: BinaryIO, rule: StepRule = AUTOMATIC
 ) -> None:
     from pyarrow import parquet
 
     with parquet.ParquetWriter(stream, _SCHEMA, compression="zstd") as writer:
-        for batch in _batches(runs, warmup, step_at, str):
+        for batch in _batches(runs, warmup, rule, str):
             writer.write_batch(batch)

@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cubectl.profile.model.names import HASH_SUFFIX, SEPARATOR, KernelName, base_name
+from cubectl.profile.model.names import (
+    SEPARATOR,
+    KernelName,
+    base_name,
+    identity_of,
+    without_suffix,
+)
 
 _TYPE = r"(?:b?f|flex|tf|[iu])(?:4|8|16|32|64)|[iu]size|bool|u?e\dm\d(?:x2)?"
 # The macro adds `_PARAMETER_TYPE` for each generic, or `_PARAMETER_SIZE`.
@@ -39,12 +45,11 @@ class EntryPoint(NamedTuple):
 
 
 def hash_of(name: str) -> str | None:
-    found = HASH_SUFFIX.search(name)
-    return found[0] if found else None
+    return identity_of(name).suffix or None
 
 
 def is_calibration(name: KernelName) -> bool:
-    return bool(_CALIBRATION.fullmatch(name.kernel.partition(SEPARATOR)[0]))
+    return bool(_CALIBRATION.fullmatch(name.identity.function))
 
 
 def entry_point_in(source: str, kernel: str) -> str | None:
@@ -57,9 +62,8 @@ def entry_point_in(source: str, kernel: str) -> str | None:
     return found[1] if found else None
 
 
-def _key(label: str) -> tuple[str, str | None]:
-    """The hash is only 32 bits, so the function has to agree too."""
-    return base_name(label).casefold(), hash_of(label)
+def _key(label: str) -> str:
+    return (identity_of(label).variant_key or "").casefold()
 
 
 def described(names: Iterable[KernelName], known: Sequence[Known]) -> tuple[KernelName, ...]:
@@ -85,7 +89,7 @@ def _with_facts(name: KernelName, fitting: Sequence[Known]) -> KernelName:
 def _parsed(entry_point: str) -> re.Match[str] | None:
     if len(entry_point) > _LONGEST_ENTRY_POINT or entry_point == "main":
         return None
-    return _ENTRY_POINT.fullmatch(HASH_SUFFIX.sub("", entry_point))
+    return _ENTRY_POINT.fullmatch(without_suffix(entry_point))
 
 
 def _label_of(entry_point: str, is_cubecl: bool) -> str:
@@ -130,7 +134,7 @@ def named_entry_points(
         seen[entry_point] += 1
         if len({one.label for one in fitting}) == 1:
             label = fitting[0].label
-        kernel = entry_point if label == entry_point else HASH_SUFFIX.sub("", label)
+        kernel = entry_point if label == entry_point else without_suffix(label)
         variant = label
         if namesakes[entry_point] > 1 and not hash_of(label):
             variant += f"_{code_hash & 0xFFFFFFFF:08x}"

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubectl.profile.model.launches import Integers
 
@@ -46,17 +47,39 @@ class Intervals:
 
     def within(self, starts: Integers, ends: Integers) -> Integers:
         """How much of each other interval these cover."""
-        return self._until(ends) - self._until(starts)
+        return self.until(ends) - self.until(starts)
 
-    def longest_from(self, starts: Integers, ends: Integers) -> Integers:
-        """For each other interval, in order, the longest of these that starts in it."""
-        at = np.searchsorted(starts, self.starts, side="right") - 1
-        is_inside = (at >= 0) & (self.starts < ends[at])
-        longest = np.zeros_like(starts)
-        np.maximum.at(longest, at[is_inside], (self.ends - self.starts)[is_inside])
-        return longest
+    def complement(self, start: int, end: int, cuts: Integers) -> "Intervals":
+        """What these leave of an interval, cut at `cuts`, which are in order."""
+        starts = np.maximum(np.append(start, self.ends), start)
+        ends = np.minimum(np.append(self.starts, end), end)
+        is_gap = starts < ends
+        starts, ends = starts[is_gap], ends[is_gap]
+        cuts = cuts[slice(*np.searchsorted(cuts, [start, end]))]
+        at = np.searchsorted(starts, cuts)
+        is_inside = at > np.searchsorted(ends, cuts, side="right")
+        at, cuts = at[is_inside], cuts[is_inside]
+        return Intervals(np.insert(starts, at, cuts), np.insert(ends, at - 1, cuts))
 
-    def _until(self, times: Integers) -> Integers:
+    def touching(self, starts: Integers, ends: Integers) -> Integers:
+        """The indexes of the other intervals, which are in order and apart, that these meet."""
+        if not len(starts):
+            return starts
+        own = slice(self.ends.searchsorted(starts[0]), self.starts.searchsorted(ends[-1]))
+        firsts, stops = (
+            ends.searchsorted(self.starts[own], "right"),
+            starts.searchsorted(self.ends[own]),
+        )
+        opened, closed = (np.bincount(at, minlength=len(starts) + 1) for at in (firsts, stops))
+        return np.flatnonzero(np.cumsum(opened - closed)[:-1] > 0)
+
+    def hold(self, moments: Integers) -> NDArray[np.bool_]:
+        begun = np.searchsorted(self.starts, moments, side="right")
+        is_held: NDArray[np.bool_] = begun > np.searchsorted(self.ends, moments, side="right")
+        return is_held
+
+    def until(self, times: Integers) -> Integers:
+        """How much these cover before each time."""
         if not len(self.starts):
             return np.zeros_like(times)
         begun = np.searchsorted(self.starts, times, side="right")

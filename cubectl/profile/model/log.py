@@ -3,10 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from cubectl.profile.model.identity import Known
 from cubectl.profile.model.launches import Integers, Launches
 from cubectl.profile.model.table_row import Row
+
+
+class LoggedTable(NamedTuple):
+    position: int
+    """How many launches come before it."""
+    rows: list[Row]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,7 @@ class Log(Launches):
     """The likely cause, and the fix, if there are no launches."""
     known: tuple[Known, ...] = field(default=(), kw_only=True)
     """What the compilation blocks say of each variant."""
+    tables: tuple[LoggedTable, ...] = field(default=(), kw_only=True)
     restarts: tuple[int, ...] = field(default=(), kw_only=True)
     """The launches with which the program starts again, in a file that runs were appended to."""
 
@@ -39,10 +47,10 @@ class Log(Launches):
         compiled = self.after_compilation
         return [
             replace(
-                self,
-                variant_ids=self.variant_ids[start:end],
-                durations_ns=self.durations_ns[start:end],
-                roles=None if self.roles is None else self.roles[start:end],
+                self.only(slice(start, end)),
+                tables=tuple(
+                    LoggedTable(at - start, rows) for at, rows in self.tables if start < at <= end
+                ),
                 after_compilation=compiled[(compiled >= start) & (compiled < end)] - start,
                 notes=() if start else self.notes,
                 restarts=(),

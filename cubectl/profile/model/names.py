@@ -9,7 +9,7 @@ from glob import escape as glob_escape
 from typing import Literal, NamedTuple, Self
 
 from cubectl.errors import NotFoundError
-from cubectl.profile.model.operations import computes, folded
+from cubectl.profile.model.operations import Family, computes, family_of, folded
 from cubectl.profile.model.rust_debug import flatten, one_line
 
 Grouping = Literal["logged", "variant", "kernel", "base", "shape"]
@@ -36,19 +36,45 @@ def short_name(type_path: str) -> str:
     return SEPARATOR.join(piece.replace(">", "").strip() for piece in pieces)
 
 
+class KernelIdentity(NamedTuple):
+    """The parts of a name, whichever release, level or driver wrote it."""
+
+    function: str
+    generics: tuple[str, ...] = ()
+    """Without the runtime, which a driver never sees and releases from 0.11 on leave out."""
+    suffix: str = ""
+    """`_` and the eight digits that tell variants apart from 0.11 on."""
+
+    @property
+    def variant_key(self) -> str | None:
+        """The same for a variant's label and its entry point. The hash has only 32 bits, so the
+        function has to agree too."""
+        return self.function + self.suffix if self.suffix else None
+
+
 @lru_cache(maxsize=1 << 17)
-def base_name(name: str) -> str:
+def identity_of(name: str) -> KernelIdentity:
     if is_foreign(name):
-        return _FOREIGN_FUNCTION.sub(r"\1", _ANONYMOUS.sub("", name))
-    return HASH_SUFFIX.sub("", short_name(name).partition(SEPARATOR)[0])
+        return KernelIdentity(_FOREIGN_FUNCTION.sub(r"\1", _ANONYMOUS.sub("", name)))
+    suffix = found[0] if (found := HASH_SUFFIX.search(name)) else ""
+    function, *generics = short_name(name.removesuffix(suffix)).split(SEPARATOR)
+    own = tuple(piece for piece in generics if not piece.endswith("Runtime"))
+    return KernelIdentity(HASH_SUFFIX.sub("", function), own, suffix)
+
+
+def base_name(name: str) -> str:
+    return identity_of(name).function
+
+
+def without_suffix(name: str) -> str:
+    """A variant's kernel."""
+    return name.removesuffix(identity_of(name).suffix)
 
 
 def portable_name(name: str) -> str:
-    """Without the runtime, which releases from 0.11 on leave out."""
-    if is_foreign(name):
-        return name
-    first, *generics = short_name(name).split(SEPARATOR)
-    return SEPARATOR.join([first, *(piece for piece in generics if not piece.endswith("Runtime"))])
+    """The same in every release."""
+    function, generics, suffix = identity_of(name)
+    return name if is_foreign(name) else SEPARATOR.join([function, *generics]) + suffix
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -110,6 +136,14 @@ class KernelName(NamedTuple):
     """The kernel's Rust type, where a compilation block gave it."""
     ops: tuple[str, ...] = ()
     """What a fused kernel computes, likewise."""
+
+    @property
+    def identity(self) -> KernelIdentity:
+        return identity_of(self.kernel)._replace(suffix=identity_of(self.variant).suffix)
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.identity.function, self.path)
 
     @property
     def description(self) -> str:

@@ -133,6 +133,13 @@ class Trace(Launches):
             times.setdefault(place, 0)
         return sorted(times, key=lambda place: (-times[place], place))
 
+    def moments_without_times(self, process: int | None) -> Integers:
+        """When the process issued each launch whose record or times are missing."""
+        untimed = np.flatnonzero(self.durations_ns < 0)
+        untimed = untimed[self.setups["process"][self.setup_ids[untimed]] == process]
+        lost = self.lost["issued"][self.lost["process"] == process]
+        return np.sort(np.concatenate([lost, self.issued_ns(untimed)]))
+
     def only(self, chosen: slice | NDArray[Any]) -> Self:
         return replace(
             super().only(chosen),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cubectl.profile.model.identity import Known, described
 from cubectl.profile.model.launches import UNTIMED
-from cubectl.profile.model.log import Log
+from cubectl.profile.model.log import Log, LoggedTable
 from cubectl.profile.model.names import (
     ARGUMENT_OPENERS,
     HASH_SUFFIX,
@@ -126,11 +126,13 @@ class _Builder:
         after_compilation = np.array(sorted(set(self._after_compilation(ids))), np.int64)
         decisions = np.array(self.decisions, np.int64)
         compiled_at = np.array([position for position, _ in self.compilations], np.int64)
+        tabled_at = np.array([position for position, _ in self.tables], np.int64)
         if len(durations) and durations.min() == DOUBTFUL:
             if table_only or durations.max() >= 0:
                 kept = np.flatnonzero(durations != DOUBTFUL)
                 after_compilation = np.flatnonzero(np.isin(kept, after_compilation))
                 decisions, compiled_at = (kept.searchsorted(at) for at in (decisions, compiled_at))
+                tabled_at = kept.searchsorted(tabled_at)
                 ids, durations = ids[kept], durations[kept]
             durations = np.maximum(durations, UNTIMED)
         compiled = [known for _, known in self.compilations]
@@ -158,6 +160,7 @@ class _Builder:
             notes=(*chunks.notes, *self.notes),
             why_empty=self._why_empty(chunks.head),
             known=own,
+            tables=tuple(map(LoggedTable, tabled_at.tolist(), (rows for _, rows in self.tables))),
             restarts=restarts,
         )
         return with_trials(log, find_trials(ids, decisions)) if self.decisions else log

@@ -1,42 +1,82 @@
-"""Cuts a sequence of launches into steps, given the anchor that each step holds."""
+"""Cuts a sequence of launches into the turns of a loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.trace import Trace
-from cubectl.profile.steps.repetition import Anchor, Ids, contents
+from cubectl.profile.steps.model import Cut, Ids
+from cubectl.profile.steps.nesting import choose_step, trades_in_each_turn
+from cubectl.profile.steps.repetition import Loop, contents, find_loops, hold_the_usual_kernels
+from cubectl.profile.steps.sequence import Sequence
 
 _LEAST_LIKENESS, _SURE_LIKENESS = 0.7, 0.9
 _SAMPLED_STEPS = 64
+_FEWEST_STEPS = 3
+_ALIKE_IN_LENGTH = 0.1
+_MOST_LAYERS = 128
 
 
-class GapsBefore:
-    """How long the device was without a kernel before some of the launches."""
-
-    def __init__(self, trace: Trace, members: Integers) -> None:
-        self._trace, self._members = trace, members
-
-    def __getitem__(self, positions: Integers) -> Integers:
-        own, previous = self._members[positions], self._members[positions - 1]
-        starts = self._trace.starts_ns
-        return np.maximum(starts[own] - starts[previous] - self._trace.durations_ns[previous], 0)
+class Readings(NamedTuple):
+    best: Cut
+    rivals: list[Cut]
+    """Those that the launches allow as well."""
+    others: Callable[[], list[Cut]]
+    """Loops that are surely not the step, unless the user says so."""
 
 
-def cut_steps(anchor: Anchor, kernels: Ids, gaps: GapsBefore | None) -> tuple[Integers, Integers]:
-    """Where each step begins and stops."""
+def readings_of(sequence: Sequence) -> Readings | None:
+    if not (loops := find_loops(sequence.variants, sequence.kernels)):
+        return None
+    choice = choose_step(loops, sequence)
+    best = _turns(choice.step, sequence)
+    # The first step may differ, so of three the other two are all the evidence.
+    if len(best) < _FEWEST_STEPS + (len(set(best.sizes[1:3])) > 1):
+        return None
+    rivals = [cut for loop in choice.rivals if (cut := _turns(loop, sequence))]
+    is_wrapped = best.first[0] > 0 and best.stop[-1] < len(sequence) and len(best) <= _MOST_LAYERS
+    if sequence.trace and is_wrapped and not trades_in_each_turn(choice.step, sequence):
+        # One pass through a model: its embedding, its layers and its head.
+        rivals.append(Cut(sequence.members, np.array([0]), np.array([len(sequence)])))
+    return Readings(best, rivals, lambda: [_turns(loop, sequence) for loop in choice.others])
+
+
+def _turns(loop: Loop, sequence: Sequence) -> Cut:
+    lengths = np.diff(loop.positions)[loop.is_typical]
+    is_even = np.abs(lengths - loop.period).max() <= _ALIKE_IN_LENGTH * loop.period
+    return Cut(sequence.members, *(_even_turns if is_even else _uneven_turns)(loop, sequence))
+
+
+def _uneven_turns(loop: Loop, sequence: Sequence) -> tuple[Integers, Integers]:
+    """Each begins at its anchor, or at the read-back that comes a fixed way before."""
+    found, reads = loop.occurrences()[0], sequence.read_backs
+    lags = found - np.append(reads, 0)[np.searchsorted(reads, found, side="right") - 1]
+    back = int(np.median(lags))
+    first = np.unique(np.maximum(found - back * (2 * (lags == back).sum() > len(lags)), 0))
+    stop = np.append(first[1:], len(sequence))
+    is_step = hold_the_usual_kernels(sequence.kernels, first, stop)
+    return first[is_step], stop[is_step]
+
+
+def _even_turns(anchor: Loop, sequence: Sequence) -> tuple[Integers, Integers]:
+    kernels = sequence.kernels
     found, period = anchor.occurrences()
     whole = found[:-1][np.diff(found) == period]
     model = whole[len(whole) // 2] if len(whole) else found[len(found) // 2]
     cycle = kernels[model : model + period]
     # Each guess can mislead, as an evaluation at the end begins like a step; the best one wins.
     backs = [
-        -_phase(cycle, kernels[found[-1] :], whole, gaps) % period,
+        -_phase(cycle, kernels[found[-1] :], whole, sequence) % period,
         _agreeing(cycle[::-1], kernels[: found[0]][::-1]) % period,
         0,
     ]
+    reads = sequence.read_backs
+    if len(own := reads[(reads > model) & (reads <= model + period)]) == 1:
+        backs.insert(0, int(model - own[0]) % period)
     cuts = [_cut(cycle, kernels, found, back) for back in dict.fromkeys(backs)]
-    first, stop = max(cuts, key=lambda cut: len(cut[0]))
+    first, stop = max(cuts, key=lambda cut: (len(cut[0]), (cut[1] - cut[0] >= period).sum()))
     # A first step that is unlike the others sets things up as it goes, so it began earlier.
     if len(first) and first[0] < len(cycle):
         is_usual = np.array_equal(np.sort(kernels[first[0] : stop[0]]), np.sort(cycle))
@@ -54,6 +94,8 @@ def _cut(cycle: Ids, kernels: Ids, anchors: Integers, back: int) -> tuple[Intege
     first = np.union1d(first, first[(units == 2) & (rest == 0)] + len(cycle))
     stop = np.append(first[1:], len(kernels))
     is_step = _are_like(cycle, kernels, first, stop)
+    # A recording may stop within a step.
+    is_step[-1] &= stop[-1] - first[-1] >= _SURE_LIKENESS * len(cycle)
     # What a first step adds can cut it into pieces that are each too small.
     if (leading := int(is_step.argmax())) and is_step.any():
         share, lacking = _likeness(cycle, kernels[: first[leading]])
@@ -69,21 +111,21 @@ def _agreeing(one: Ids, other: Ids) -> int:
     return length if 20 * differs.sum() <= length else int(differs.argmax())
 
 
-def _phase(cycle: Ids, tail: Ids, whole: Integers, gaps: GapsBefore | None) -> int:
+def _phase(cycle: Ids, tail: Ids, whole: Integers, sequence: Sequence) -> int:
     """How far after the anchor a step begins. A program ends with the end of one; and between
     two, the device waits for the host."""
     ending = _agreeing(cycle, tail) % len(cycle)
-    if gaps is None or not len(whole):
+    if not sequence.trace or not len(whole):
         return ending
     sampled = whole[-_SAMPLED_STEPS:, None] + np.arange(len(cycle))
-    usual = np.median(gaps[sampled], axis=0)
+    usual = np.median(sequence.gaps_before(sampled), axis=0)
     is_clear = usual.max() > 4 * max(usual[ending], np.median(usual))
     return int(usual.argmax()) if is_clear else ending
 
 
 def _likeness(cycle: Ids, piece: Ids) -> tuple[float, int]:
     """The share of the cycle's launches that `piece` holds, and how many kernels it lacks."""
-    size = max(cycle.max(), piece.max()) + 1
+    size = int(max(cycle.max(), piece.max())) + 1
     usual, own = np.bincount(cycle, minlength=size), np.bincount(piece, minlength=size)
     return np.minimum(usual, own).sum() / len(cycle), int((own[usual > 0] == 0).sum())
 

@@ -1,120 +1,72 @@
-"""Finds the steps of a run, with no markers."""
+"""Finds the steps of a run from the best evidence: an option, markers, or else repetition."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.errors import InputError, NotFoundError
+from cubectl.profile.model.columns import pieces
 from cubectl.profile.model.launches import Integers, Launches, Role
-from cubectl.profile.model.names import base_name, is_wanted
-from cubectl.profile.model.trace import CopyKind, HostWork, Trace
-from cubectl.profile.steps.cutting import GapsBefore, cut_steps
-from cubectl.profile.steps.repetition import Ids, contents, find_anchor, most_common
-
-Place = tuple[int, int]
-"""A process and a device."""
+from cubectl.profile.model.log import Log
+from cubectl.profile.model.names import is_wanted
+from cubectl.profile.model.trace import HostWork, Place, Trace
+from cubectl.profile.steps.markers import are_marked_as_layers, marked_steps
+from cubectl.profile.steps.model import AUTOMATIC, Cut, StepRule, Steps
+from cubectl.profile.steps.sequence import Sequence
+from cubectl.profile.steps.streams import repeated_steps
 
 NO_STEPS = "the launches do not repeat, so there are no steps"
 NO_STEPS_FIX = "record four steps or more, or name the kernel that begins one with --step-at"
-_FEWEST_STEPS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Steps:
-    """Of one process on one device. What lies between two steps, as an evaluation, is in none."""
-
-    members: Integers
-    """The indexes of the program's launches there."""
-    first: Integers
-    """For each step, where it begins in `members`."""
-    stop: Integers
-    steady: NDArray[np.bool_]
-    """The steps after start-up that launch the usual kernels."""
-    settled: int
-    """The first step after start-up."""
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    @property
-    def starts(self) -> Integers:
-        """The index of each step's first launch."""
-        return self.members[self.first]
-
-    @property
-    def ends(self) -> Integers:
-        return self.members[self.stop - 1] + 1
-
-    @property
-    def launches(self) -> int:
-        """In a steady step."""
-        return int(np.median((self.stop - self.first)[self.steady]))
-
-    def numbers(self, count: int) -> Ids:
-        """For each of the run's `count` launches, its step from 1, or 0."""
-        marks = np.zeros(len(self.members) + 1, np.int32)
-        marks[self.first] += np.arange(1, len(self) + 1, dtype=np.int32)
-        marks[self.stop] -= np.arange(1, len(self) + 1, dtype=np.int32)
-        numbers = np.zeros(count, np.int32)
-        numbers[self.members] = np.cumsum(marks[:-1], dtype=np.int32)
-        return numbers
-
-
-def places_of(trace: Trace) -> list[Place]:
-    """The one with the most kernel time first."""
-    by_setup = np.bincount(trace.setup_ids, np.maximum(trace.durations_ns, 1), len(trace.setups))
-    times: dict[Place, float] = {}
-    for place, time in zip(trace.setups[["process", "device"]].tolist(), by_setup, strict=True):
-        times[place] = times.get(place, 0) + time
-    for place in np.unique(trace.copies[["process", "device"]]).tolist():
-        times.setdefault(place, 0)
-    return sorted(times, key=lambda place: (-times[place], place))
-
-
-def is_at(table: NDArray[np.void], place: Place) -> NDArray[np.bool_]:
-    is_there: NDArray[np.bool_] = (table["process"] == place[0]) & (table["device"] == place[1])
-    return is_there
+SLOW_START = 1.5
+"""A first step that takes so much longer than the others is start-up."""
 
 
 def find_steps(
-    launches: Launches, step_at: str | None = None, place: Place | None = None
+    launches: Launches, rule: StepRule = AUTOMATIC, place: Place | None = None
 ) -> Steps | None:
-    """By default where the most kernel time is. `step_at` is a pattern, as for --match."""
-    is_member = launches.has_role(Role.PROGRAM)
+    """By default where the most kernel time is."""
+    is_main = True
     if isinstance(launches, Trace) and not launches.is_empty:
-        place = place or places_of(launches)[0]
-        is_member &= is_at(launches.setups, place).take(launches.setup_ids)
-    members = np.flatnonzero(is_member)
-    variants = launches.variant_ids[is_member]
-    numbers: dict[str, int] = {}
-    by_variant = [numbers.setdefault(base_name(n.kernel), len(numbers)) for n in launches.variants]
-    kernels = np.array(by_variant, np.int32).take(variants)
-    if step_at:
-        first = np.flatnonzero(_matching(launches, step_at).take(variants))
-        stop = np.append(first[1:], len(members))
-    elif len(members) and (
-        anchor := find_anchor(variants, kernels, _host_syncs(launches, members, place))
-    ):
-        gaps = GapsBefore(launches, members) if isinstance(launches, Trace) else None
-        first, stop = cut_steps(anchor, kernels, gaps)
-        # The first step may differ, so of three the other two are all the evidence.
-        if len(first) < _FEWEST_STEPS + (len(set((stop - first)[1:3])) > 1):
-            return None
-    else:
+        is_main, place = place in (None, launches.places[0]), place or launches.places[0]
+    sequence, process = Sequence.of(launches, place), place[0] if place else None
+    if rule.at:
+        first = np.flatnonzero(_matching(launches, rule.at)[sequence.variants])
+        cut = Cut(sequence.members, first, np.append(first, len(sequence))[1:], "option")
+        return _completed(cut, sequence, process) if len(cut) else None
+    if not len(sequence):
         return None
-    if not len(first):
+    if rule.total:
+        counts = []
+        for cut in _every_reading(sequence, process):
+            if len(cut) == rule.total:
+                return _completed(replace(cut, source="option"), sequence, process)
+            counts.append(len(cut))
+        if is_main:
+            known = ", ".join(f"{count:,}" for count in sorted(set(counts) - {0}))
+            problem = f"the launches cannot be read as {rule.total:,} steps"
+            raise InputError(problem, path=launches.name, fix=f"take one of {known}, or --step-at")
+    if marked := marked_steps(sequence, process):
+        return _completed(marked, sequence, process)
+    if not (found := repeated_steps(sequence)) or are_marked_as_layers(found.best, sequence):
         return None
-    settled = _settled(launches, members, variants, first)
-    steady = np.arange(len(first)) >= settled
-    is_usual = most_common(contents(kernels, first[settled:], stop[settled:]))
-    if 2 * is_usual.sum() > len(is_usual):
-        steady[settled:] = is_usual
-    return Steps(members, first, stop, steady, settled)
+    rivals = {len(cut): cut for cut in found.rivals if len(cut) != len(found.best)}
+    alternatives = tuple(_completed(cut, sequence, process) for cut in rivals.values())
+    return replace(_completed(found.best, sequence, process), alternatives=alternatives)
 
 
-def _matching(launches: Launches, pattern: str) -> NDArray[np.bool_]:
+def _every_reading(sequence: Sequence, process: int | None) -> Iterator[Cut]:
+    if marked := marked_steps(sequence, process):
+        yield marked
+    if found := repeated_steps(sequence):
+        yield from (found.best, *found.rivals)
+        yield from found.others()
+    for bounds in (np.union1d(sequence.read_backs, [0]), np.array([0, len(sequence)])):
+        yield Cut(sequence.members, bounds[:-1], bounds[1:])
+
+
+def _matching(launches: Launches, pattern: str) -> Integers:
     names = launches.variants
     wanted = [
         is_wanted(n.kernel, [pattern]) or is_wanted(n.variant, [pattern], n.ops) for n in names
@@ -125,55 +77,85 @@ def _matching(launches: Launches, pattern: str) -> NDArray[np.bool_]:
     return np.array(wanted)
 
 
-def _host_syncs(launches: Launches, members: Integers, place: Place | None) -> Integers:
-    if not isinstance(launches, Trace) or place is None:
-        return members[:0]
-    copies, host = launches.copies[is_at(launches.copies, place)], launches.host
-    waited = host["end"][(host["process"] == place[0]) & (host["kind"] == HostWork.WAITING)]
-    moments = np.concatenate([copies["start"][copies["kind"] == CopyKind.TO_HOST], waited])
-    if len(moments) < 3:
-        # Uploads say less, since a runtime makes some of its own.
-        moments = copies["start"][copies["kind"] == CopyKind.TO_DEVICE]
-    after = np.searchsorted(launches.starts_ns, moments)
-    return np.unique(np.searchsorted(members, after))
+def _completed(cut: Cut, sequence: Sequence, process: int | None) -> Steps:
+    if sequence.trace and not cut.spans:
+        cut = replace(cut, spans=_on_the_device(cut, replace(sequence, members=cut.members)))
+    novel = _steps_with_news(cut, sequence)
+    settled = _settled(cut, novel, sequence.launches, process)
+    steady = np.arange(len(cut)) >= settled
+    if sequence.trace and cut.spans:
+        # Burn's fusion may find one more plan at any time. Compiling it is late start-up.
+        compiling = np.flatnonzero(steady & _compile(cut, sequence.trace, process))
+        if len(compiling) == 1 < steady.sum() and compiling[0] in novel:
+            steady[compiling] = False
+        is_whole = steady & _have_all_records(cut, sequence.trace, process)
+        steady = is_whole if is_whole.any() else steady & (cut.sizes > 0)
+    shared = {field.name: getattr(cut, field.name) for field in fields(Cut)}
+    outside = len(sequence) - int(cut.sizes.sum())
+    return Steps(**shared, settled=settled, steady=steady, outside=outside)
 
 
-def _settled(launches: Launches, members: Integers, variants: Ids, first: Integers) -> int:
-    """Start-up lasts while steps bring new kernels or trials. If all do, it is the first step."""
-    firsts = np.full(len(launches.variants), len(members))
-    firsts[variants[::-1]] = np.arange(len(members))[::-1]
+def _on_the_device(cut: Cut, sequence: Sequence) -> tuple[Integers, Integers]:
+    """A step begins when the work before it has ended, so it holds the wait for its own input."""
+    assert sequence.trace
+    ends = np.maximum.accumulate(sequence.finished_ns(cut.stop))
+    starts = sequence.finished_ns(np.maximum(cut.first, 1))
+    starts[cut.first == 0] = sequence.trace.starts_ns[cut.members[0]]
+    starts[1:] = np.maximum(starts[1:], ends[:-1])
+    return np.minimum(starts, ends), ends
+
+
+def _steps_with_news(cut: Cut, sequence: Sequence) -> Integers:
+    """Those with a kernel's first launch, or with trials."""
+    launches = sequence.launches
+    firsts = np.full(len(launches.variants), len(launches.variant_ids))
+    for piece in pieces(len(sequence)):
+        np.minimum.at(firsts, sequence.variants[piece], sequence.members[piece])
     trials = np.flatnonzero(launches.has_role(Role.TRIAL, Role.CALIBRATION))
-    novelties = np.concatenate([firsts[firsts < len(members)], np.searchsorted(members, trials)])
-    has_news = np.zeros(len(first) + 1, np.bool_)
-    has_news[np.maximum(np.searchsorted(first, novelties, side="right") - 1, 0)] = True
-    quiet = int(has_news.argmin())
-    return quiet if 2 * quiet <= len(first) else min(1, len(first) - 1)
+    novelties = np.concatenate([firsts[firsts < len(launches.variant_ids)], trials])
+    begins = np.maximum.accumulate(cut.members[np.minimum(cut.first, len(cut.members) - 1)])
+    # What came before the first step is new to it too, but for a server's warm-up.
+    novelties = novelties[novelties >= begins[0]] if cut.are_requests else novelties
+    return np.maximum(np.searchsorted(begins, novelties, side="right") - 1, 0)
 
 
-def steady_part(launches: Launches, step_at: str | None) -> tuple[Launches, int]:
-    """The launches of the steady steps, and how many steps those are."""
-    if not (found := _steps_everywhere(launches, step_at)):
-        raise InputError(NO_STEPS, path=launches.name, fix=NO_STEPS_FIX)
-    # Other devices' launches are added only where they keep pace.
-    count, is_kept = int(found[0].steady.sum()), np.zeros(len(launches.variant_ids), np.bool_)
-    for steps in found:
-        if steps.steady.sum() == count:
-            is_kept |= np.append(False, steps.steady).take(steps.numbers(len(is_kept)))
-    columns = ["variant_ids", "durations_ns"]
-    columns += ["starts_ns", "setup_ids"] if isinstance(launches, Trace) else []
-    kept: dict[str, Any] = {column: getattr(launches, column)[is_kept] for column in columns}
-    kept |= {} if isinstance(launches, Trace) else {"table_only": {}}
-    return replace(launches, roles=None, **kept), count
+def _settled(cut: Cut, novel: Integers, launches: Launches, process: int | None) -> int:
+    """Start-up lasts while steps bring news. If all do, it is the first step."""
+    quiet = int(np.isin(np.arange(len(cut) + 1), novel).argmin())
+    # Burn's fusion settles over a few steps, with quiet ones among them.
+    if 4 * (last := int(novel.max(initial=-1)) + 1) <= len(cut):
+        quiet = last
+    settled = quiet if 2 * quiet <= len(cut) else min(1, len(cut) - 1)
+    if cut.source != "markers":
+        return settled
+    # A profiler's markers often begin after the warm-up, so being first proves nothing.
+    while settled and not _is_cold(cut, settled - 1, launches, process):
+        settled -= 1
+    return settled
 
 
-def step_numbers(launches: Launches, step_at: str | None) -> Ids:
-    """For each launch, its step on its own device from 1, or 0."""
-    numbers = np.zeros(len(launches.variant_ids), np.int32)
-    for steps in _steps_everywhere(launches, step_at):
-        numbers += steps.numbers(len(numbers))
-    return numbers
+def _is_cold(cut: Cut, step: int, launches: Launches, process: int | None) -> bool:
+    own = cut.launches_of(step)
+    if isinstance(launches, Log):
+        later = launches.durations_ns[cut.launches_of((step + 1 + len(cut)) // 2)]
+        is_slow = launches.durations_ns[own].sum() > SLOW_START * later.sum()
+        return bool(is_slow or np.isin(launches.after_compilation, own).any())
+    assert isinstance(launches, Trace)
+    assert cut.spans
+    durations = cut.spans[1] - cut.spans[0]
+    is_slow = durations[step] > SLOW_START * np.median(durations[step + 1 :])
+    return bool(is_slow or _compile(cut, launches, process)[step])
 
 
-def _steps_everywhere(launches: Launches, step_at: str | None) -> list[Steps]:
-    places: list[Any] = places_of(launches) if isinstance(launches, Trace) else [None]
-    return [steps for place in places if (steps := find_steps(launches, step_at, place))]
+def _compile(cut: Cut, trace: Trace, process: int | None) -> NDArray[np.bool_]:
+    assert cut.spans
+    host = trace.host
+    moments = host["start"][(host["process"] == process) & (host["kind"] == HostWork.COMPILING)]
+    before, after = np.searchsorted(moments, cut.spans)
+    return np.asarray(after > before)
+
+
+def _have_all_records(cut: Cut, trace: Trace, process: int | None) -> NDArray[np.bool_]:
+    assert cut.spans
+    before, after = np.searchsorted(trace.moments_without_times(process), cut.spans)
+    return np.asarray(before == after)

@@ -1,85 +1,111 @@
-"""Finds the unit that a sequence of launches repeats.
+"""Finds the loops in a sequence of launches.
 
-An anchor is a kernel, or a short run of kernels, that comes once in each unit. The best one cuts
-most of the sequence into pieces that hold the same kernels.
+An anchor is a kernel, or a short run of kernels, that comes once in each turn of a loop. A good one
+cuts most of the sequence into pieces that hold the same kernels.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cubectl.profile.model.columns import positions_by_id
+from cubectl.profile.model.columns import pieces, positions_by_id
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.steps.model import Ids
 
-Ids = NDArray[np.int32]
 Hashes = NDArray[np.uint64]
 
-# The anchor is chosen on this many launches, so that a step may have a third as many.
+# Loops are looked for in so many launches, so a step may have a third as many.
 WINDOW = 1 << 18
 _ANCHOR_LENGTHS = (1, 4, 16)
 _MOST_COUNTS, _ANCHORS_OF_A_COUNT = 48, 3
 _LEAST_COVERAGE = 0.5
-_NEARLY_ALL, _NEARLY_AS_LONG = 0.9, 0.99
-_ALIKE_IN_LENGTH, _ALIKE_IN_ORDER = 0.2, 0.8
+_ALIKE, _EVEN = 0.8, 0.03
 _COMPARED_PIECES = 8
+_LARGEST_TABLE = 1 << 24
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
-class Anchor:
+class Loop:
     symbols: Ids
     """The whole sequence, as variants or as kernels."""
     pattern: Ids
+    """The anchor."""
     positions: Integers
-    """Within the window."""
+    """Where it begins, within the window."""
     is_typical: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
     """For each piece between two positions."""
     period: int = 0
     coverage: float = 0
     is_exact: bool = True
-    """Otherwise its pieces are only alike."""
+    """Otherwise its pieces hold the same kernels, but not equally often."""
 
     def occurrences(self) -> tuple[Integers, int]:
-        """Where it begins a unit in the whole sequence, and the usual length of one."""
+        """Where the anchor begins a turn in the whole sequence, and the usual length of one."""
         found = np.flatnonzero(self.symbols[: 1 - len(self.pattern) or None] == self.pattern[0])
         for offset, symbol in enumerate(self.pattern[1:], start=1):
             found = found[self.symbols[found + offset] == symbol]
         whole = found[:-1][np.diff(found) == self.period]
-        # Pieces that never meet are only a stretch of the unit, with the rest between them.
+        # Pieces that never meet are only a stretch of the turn, with the rest between them.
         if self.is_exact and len(whole) > 1 and (period := np.diff(whole).min()) > self.period:
             return np.intersect1d(found, np.append(whole, whole[-1] + period)), int(period)
         return found, self.period
 
 
+def window_of(length: int) -> slice:
+    start = max((length - WINDOW) // 2, 0)
+    return slice(start, min(start + WINDOW, length))
+
+
 def contents(symbols: Ids, starts: Integers, ends: Integers) -> Hashes:
     """Equal for pieces that hold the same symbols, in any order, as streams overtake each other."""
-    codes = np.random.PCG64(0).random_raw(symbols.max() + 1)
-    sums = np.zeros(len(symbols) + 1, np.uint64)
-    np.cumsum(codes.take(symbols), out=sums[1:])
-    return sums[ends] - sums[starts]
+    codes = np.random.PCG64(0).random_raw(int(symbols.max()) + 1)
+    points, ids = np.unique(np.concatenate([starts, ends]), return_inverse=True)
+    sums, before = np.zeros(len(points), np.uint64), np.zeros(1, np.uint64)
+    for piece in pieces(len(symbols)):
+        running = np.cumsum(codes[symbols[piece]]) + before
+        own = slice(*np.searchsorted(points, [piece.start, piece.stop], side="right"))
+        sums[own], before = running[points[own] - piece.start - 1], running[-1:]
+    return sums[ids[len(starts) :]] - sums[ids[: len(starts)]]
 
 
-def most_common(values: Hashes) -> NDArray[np.bool_]:
-    distinct, counts = np.unique(values, return_counts=True)
-    return np.isin(values, distinct[counts.argmax()])
+def hold_the_usual_kernels(kernels: Ids, starts: Integers, ends: Integers) -> NDArray[np.bool_]:
+    """Which pieces launch nearly the same kernels as most do, however often."""
+    present = np.zeros((len(starts), int(kernels.max()) + 1), np.bool_)
+    for row, start, end in zip(present, starts.tolist(), ends.tolist(), strict=True):
+        row[kernels[start:end]] = True
+    is_usual = present.mean(axis=0) >= 0.5
+    is_alike: NDArray[np.bool_] = (present & is_usual).sum(1) >= _ALIKE * (present | is_usual).sum(
+        1
+    )
+    return is_alike
 
 
-def find_anchor(variants: Ids, kernels: Ids, host_syncs: Integers) -> Anchor | None:
-    """`host_syncs` are the launches before which the host waited or moved data, if known."""
-    start = max((len(variants) - WINDOW) // 2, 0)
-    window = slice(start, start + WINDOW)
-    syncs = host_syncs[(host_syncs >= start) & (host_syncs < window.stop)] - start
-    anchors = [
-        anchor
-        for symbols in (variants, kernels)[: 1 if np.array_equal(variants, kernels) else 2]
-        for pattern, positions in _candidates(symbols[window])
-        if (anchor := _judged(Anchor(symbols, pattern, positions), kernels[window]))
-    ]
-    return _step_among(anchors, kernels[window], syncs) if anchors else None
+def find_loops(variants: Ids, kernels: Ids) -> list[Loop]:
+    window = window_of(len(variants))
+    own, seen = kernels[window], set()
+    triples, loops = _hashes(own, 3), []
+    for symbols in (variants,) if variants is kernels else (variants, kernels):
+        for pattern, positions in _candidates(symbols[window]):
+            if (key := positions.tobytes()) not in seen:
+                seen.add(key)
+                anchor = Loop(symbols, pattern, positions)
+                if loop := _with_equal_turns(anchor, own) or _with_alike_turns(
+                    anchor, own, triples
+                ):
+                    loops.append(loop)
+    return loops
+
+
+def _hashes(symbols: Ids, length: int) -> Hashes:
+    """Of each run of `length` symbols."""
+    count = max(len(symbols) - length + 1, 0)
+    hashes = np.zeros(count, np.uint64)
+    for offset in range(length):
+        hashes = (hashes + symbols[offset : offset + count].astype(np.uint64)) * _MULTIPLIER
+    return hashes
 
 
 def _candidates(symbols: Ids) -> Iterator[tuple[Ids, Integers]]:
@@ -87,19 +113,18 @@ def _candidates(symbols: Ids) -> Iterator[tuple[Ids, Integers]]:
     for length in _ANCHOR_LENGTHS:
         if len(symbols) < 3 * length:
             return
-        count = len(symbols) - length + 1
-        hashes = np.zeros(count, np.uint64)
-        for offset in range(length):
-            hashes = (hashes + symbols[offset : offset + count].astype(np.uint64)) * _MULTIPLIER
         _, firsts, ids, counts = np.unique(
-            hashes, return_index=True, return_inverse=True, return_counts=True
+            _hashes(symbols, length), return_index=True, return_inverse=True, return_counts=True
         )
         frequencies, members = np.unique(counts[counts > 2], return_counts=True)
+        # The rarest are the outer loops, and the weightiest the inner.
+        weightiest = frequencies[np.argsort(-frequencies * members)[:_MOST_COUNTS]]
         chosen = [
             pattern
-            for frequency in frequencies[np.argsort(-frequencies * members)[:_MOST_COUNTS]]
+            for frequency in np.union1d(weightiest, frequencies[:_ANCHORS_OF_A_COUNT])
             for alike in [np.flatnonzero(counts == frequency)]
-            for pattern in alike[np.argsort(firsts[alike])[:_ANCHORS_OF_A_COUNT]].tolist()
+            for ordered in [alike[np.argsort(firsts[alike])].tolist()]
+            for pattern in dict.fromkeys([*ordered[: _ANCHORS_OF_A_COUNT - 1], ordered[-1]])
         ]
         numbers = np.full(len(counts), len(chosen), np.int32)
         numbers[chosen] = range(len(chosen))
@@ -107,89 +132,54 @@ def _candidates(symbols: Ids) -> Iterator[tuple[Ids, Integers]]:
             yield symbols[positions[0] : positions[0] + length], positions
 
 
-def _judged(anchor: Anchor, kernels: Ids) -> Anchor | None:
-    """By the pieces that hold the same kernels or, where shapes vary, nearly the same."""
+def _with_equal_turns(anchor: Loop, kernels: Ids) -> Loop | None:
     positions, lengths = anchor.positions, np.diff(anchor.positions)
     period = int((np.bincount(lengths) * np.arange(lengths.max() + 1)).argmax())
     # Pieces with the same kernels are equally long, which is far quicker to test.
     is_typical = lengths == period
-    if _coverage(is_typical, period, len(kernels)) >= _LEAST_COVERAGE:
-        pieces = np.flatnonzero(is_typical)
-        is_typical[pieces] = most_common(
-            contents(kernels, positions[pieces], positions[pieces + 1])
-        )
-    if not (is_exact := _coverage(is_typical, period, len(kernels)) >= _LEAST_COVERAGE):
-        period = int(np.sort(lengths)[len(lengths) // 2])
-        is_typical = np.abs(lengths - period) <= _ALIKE_IN_LENGTH * period
-        if is_typical.mean() < _LEAST_COVERAGE or not _are_alike(kernels, positions, is_typical):
-            return None
-    coverage = _coverage(is_typical, period, len(kernels))
+    if _coverage(lengths[is_typical], len(kernels)) < _LEAST_COVERAGE:
+        return None
+    chosen = np.flatnonzero(is_typical)
+    held = contents(kernels, positions[chosen], positions[chosen + 1])
+    distinct, counts = np.unique(held, return_counts=True)
+    is_typical[chosen] = held == distinct[counts.argmax()]
+    coverage = _coverage(lengths[is_typical], len(kernels))
     if coverage < _LEAST_COVERAGE:
         return None
-    return replace(
-        anchor, is_typical=is_typical, period=period, coverage=coverage, is_exact=is_exact
+    return replace(anchor, is_typical=is_typical, period=period, coverage=coverage)
+
+
+def _with_alike_turns(anchor: Loop, kernels: Ids, triples: Hashes) -> Loop | None:
+    """Other shapes swap a few kernels, and a longer input makes more turns of an inner loop."""
+    positions, lengths = anchor.positions, np.diff(anchor.positions)
+    if len(lengths) * (int(kernels.max()) + 1) > _LARGEST_TABLE or len(lengths) < 4:
+        return None
+    # Drawn by launch, so that a few long pieces count for more than many short ones.
+    drawn = np.linspace(positions[0], positions[-1], _COMPARED_PIECES + 2)[1:-1]
+    chosen = np.unique(np.maximum(np.searchsorted(positions, drawn) - 1, 1))
+    orders, earlier = (
+        [set(triples[positions[at] : positions[at + 1]].tolist()) for at in some]
+        for some in (chosen, chosen - 1)
     )
-
-
-def _are_alike(kernels: Ids, positions: Integers, is_typical: NDArray[np.bool_]) -> bool:
-    """Whether neighbouring pieces launch mostly the same kernels, in the same order."""
-    pieces = np.flatnonzero(is_typical)[-_COMPARED_PIECES:]
-    texts = (kernels[positions[at] : positions[at + 1]].tolist() for at in pieces)
-    runs = [Counter(zip(text, text[1:], text[2:], strict=False)) for text in texts]
-    shares = [(a & b).total() / max(a.total(), b.total(), 1) for a, b in pairwise(runs)]
+    shares = [len(a & b) / max(len(a), len(b), 1) for a, b in zip(orders, earlier, strict=True)]
+    if len(shares) < 3 or np.median(shares) < _ALIKE:
+        return None
     # Among a few kernels, any long piece holds every order of three.
-    is_ordered = all(len(one) < len(set(chain(*one))) ** 3 / 3 for one in runs)
-    return len(shares) > 2 and is_ordered and float(np.median(shares)) >= _ALIKE_IN_ORDER
+    first = kernels[positions[chosen[0]] : positions[chosen[0] + 1]]
+    if max(map(len, orders)) >= len(np.unique(first)) ** 3 / 2:
+        return None
+    is_typical = hold_the_usual_kernels(kernels, positions[:-1], positions[1:])
+    is_even = np.abs(lengths - np.median(lengths)) <= _EVEN * np.median(lengths)
+    is_typical &= is_even if is_even.mean() > 0.5 else True
+    coverage = _coverage(lengths[is_typical], len(kernels))
+    if coverage < _LEAST_COVERAGE or is_typical.mean() < 0.5:
+        return None
+    period = int(np.median(lengths[is_typical]))
+    return replace(anchor, is_typical=is_typical, period=period, coverage=coverage, is_exact=False)
 
 
-def _coverage(is_typical: NDArray[np.bool_], period: float, length: int) -> float:
-    """What lies before the first anchor and after the last makes up one more unit."""
-    count = int(is_typical.sum())
-    return min((count + 1) * period / length, 1.0) if count > 1 else 0.0
-
-
-def _step_among(anchors: list[Anchor], kernels: Ids, syncs: Integers) -> Anchor:
-    """Layers repeat within a step, and steps within a round that ends in an evaluation."""
-    best: dict[int, Anchor] = {}
-    for anchor in sorted(anchors, key=lambda one: len(one.positions)):
-        if anchor.period not in best or anchor.coverage > best[anchor.period].coverage:
-            best[anchor.period] = anchor
-    step, *shorter = sorted(best.values(), key=lambda one: -one.period)
-    for inner in shorter:
-        is_rival = inner.period > _NEARLY_AS_LONG * step.period and inner.coverage > step.coverage
-        if is_rival or _is_a_step(inner, step, kernels, syncs):
-            step = inner
-    return step
-
-
-def _is_a_step(inner: Anchor, outer: Anchor, kernels: Ids, syncs: Integers) -> bool:
-    piece = int(np.flatnonzero(outer.is_typical)[0])
-    start, end = outer.positions[piece : piece + 2]
-    units = inner.positions[:-1][inner.is_typical]
-    repeats = int(((units >= start) & (units < end)).sum())
-    if repeats < 2:
-        return False  # Only a stretch of the outer one.
-    inner_syncs, outer_syncs = (_share_with_syncs(one, syncs) for one in (inner, outer))
-    if max(inner_syncs, outer_syncs) > _NEARLY_ALL:
-        return inner_syncs > _NEARLY_ALL  # A step takes data from the host, or gives it a result.
-    if not inner.is_exact:
-        return False
-    size = kernels.max() + 1
-    unit = np.bincount(kernels[units[0] : units[0] + inner.period], minlength=size)
-    rest = np.maximum(np.bincount(kernels[start:end], minlength=size) - repeats * unit, 0)
-    # A backward pass repeats as often as the layers do.
-    for layers in (repeats, repeats + 1):
-        whole = np.bincount(kernels[start:end], minlength=size) - layers * unit
-        if (
-            layers > 3
-            and 3 * whole[(whole >= layers) & (whole % layers < 2)].sum() > 2 * rest.sum()
-        ):
-            return False
-    # An evaluation runs the step's own kernels. What surrounds layers, such as a head, does not.
-    is_evaluation = np.count_nonzero(unit) > 2 and rest[unit > 0].sum() >= _NEARLY_ALL * rest.sum()
-    return bool(is_evaluation) or repeats > len(outer.positions)
-
-
-def _share_with_syncs(anchor: Anchor, syncs: Integers) -> float:
-    counts = np.diff(np.searchsorted(syncs, anchor.positions, side="right"))
-    return float((counts[anchor.is_typical] > 0).mean())
+def _coverage(typical_lengths: Integers, length: int) -> float:
+    """What lies before the first anchor and after the last makes up one more turn."""
+    if len(typical_lengths) < 2:
+        return 0.0
+    return min(float(typical_lengths.sum() + typical_lengths.mean()) / length, 1.0)

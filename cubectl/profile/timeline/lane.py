@@ -1,142 +1,159 @@
-"""One process on one device: when the device was busy, and why it was not."""
+"""One process on one device: when the device was busy, with what, and what ended each gap."""
 
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cubectl.profile.model.columns import PIECE, pieces, where
 from cubectl.profile.model.intervals import Intervals
-from cubectl.profile.model.launches import Integers, Role
-from cubectl.profile.model.trace import CopyKind, HostWork, Table, Trace
-from cubectl.profile.steps.finding import Place, Steps, find_steps, is_at
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.trace import (
+    NO_THREAD,
+    CopyKind,
+    HostWork,
+    Place,
+    Table,
+    Trace,
+    is_at,
+    spans,
+)
+from cubectl.profile.timeline.causes import Gaps, Host
 
-_LEAST_STALL_NS = 1_000_000
-_SLOWEST_LAUNCH_NS = 100_000  # What the host takes for one, in a debug build.
-_LARGEST_BATCH = 32  # CubeCL submits so many launches to Vulkan at once.
-
-
-class Cause(IntEnum):
-    """What the host was doing while the device was idle."""
-
-    LAUNCHING = 0
-    COMPILING = 1
-    ALLOCATING = 2
-    READ_BACK = 3
-    """It had waited for the device, and had to fill its queue again."""
-    OWN_CODE = 4
+_NEVER = np.iinfo(np.int64).max
 
 
-@dataclass(frozen=True, eq=False)
-class Gaps(Intervals):
-    causes: NDArray[np.int8]
+class Stretch(NamedTuple):
+    """A part of the lane's time. The sets of intervals may reach beyond it."""
 
-    def of(self, cause: Cause) -> Intervals:
-        chosen = self.causes == cause
-        return Intervals(self.starts[chosen], self.ends[chosen])
+    start: int
+    end: int
+    kernels: Intervals
+    with_communication: Intervals
+    communication: Intervals
+    busy: Intervals
+    gaps: Gaps
 
 
 class Lane:
-    def __init__(self, trace: Trace, place: Place, step_at: str | None = None) -> None:
-        self.trace, self.place = trace, place
-        is_own = is_at(trace.setups, place)
-        self._own = slice(None) if is_own.all() else np.flatnonzero(is_own.take(trace.setup_ids))
-        self.starts = trace.starts_ns[self._own]
-        self.ends = self.starts + np.maximum(trace.durations_ns[self._own], 0)
-        self.variant_ids = trace.variant_ids[self._own]
-        self.copies = trace.copies[is_at(trace.copies, place)]
-        self.host = trace.host[trace.host["process"] == place[0]]
-        self.memory = trace.memory[is_at(trace.memory, place)]
-        self.steps: Steps | None = find_steps(trace, step_at, place)
+    def __init__(self, whole: Trace, place: Place) -> None:
+        self.whole, self.place = whole, place
+        is_own = is_at(whole.setups, place)
+        self.indexes = None if is_own.all() else where(is_own[whole.setup_ids])
+        """Of its launches in `whole`, unless they are all."""
+        self.trace = whole if self.indexes is None else whole.only(self.indexes)
+        self.copies = whole.copies[is_at(whole.copies, place)]
+        self.memory = whole.memory[is_at(whole.memory, place)]
+        self.communicates = np.array([n.family == "communication" for n in whole.variants], bool)
 
-    @cached_property
-    def kernels(self) -> Intervals:
-        return Intervals.union((self.starts, self.ends))
-
-    @cached_property
-    def busy(self) -> Intervals:
-        if not len(self.copies):
-            return self.kernels
-        return Intervals.union((self.kernels.starts, self.kernels.ends), spans(self.copies))
-
-    def has_role(self, role: Role) -> NDArray[np.bool_]:
-        return self.trace.has_role(role)[self._own]
-
-    def host_work(self, kind: HostWork) -> Table:
-        rows: Table = self.host[self.host["kind"] == kind]
+    def host_work(self, *kinds: HostWork) -> Table:
+        host = self.whole.host
+        rows: Table = host[(host["process"] == self.place[0]) & np.isin(host["kind"], kinds)]
         return rows
 
     @cached_property
-    def read_backs(self) -> Integers:
-        """When each began. Copies to the host with no launch between them are one."""
-        starts: Integers = self.copies["start"][self.copies["kind"] == CopyKind.TO_HOST]
-        return starts.compress(np.diff(np.searchsorted(self.starts, starts), prepend=-1) > 0)
+    def span(self) -> tuple[int, int]:
+        """From the first activity to the last."""
+        starts, durations = self.trace.starts_ns, self.trace.durations_ns
+        firsts, lasts = ([*column.tolist()] for column in spans(self.copies))
+        for piece in pieces(len(starts)):
+            if (is_timed := durations[piece] >= 0).any():
+                firsts.append(int(starts[piece][is_timed.argmax()]))
+                lasts.append(int((starts[piece] + durations[piece])[is_timed].max()))
+        untimed = int(starts[0]) if len(starts) else 0
+        return min(firsts, default=untimed), max(lasts, default=untimed)
 
     @cached_property
-    def step_spans(self) -> tuple[Integers, Integers]:
-        """A step lasts until the launch after it, so it holds the wait that follows its work."""
-        if not self.steps:
-            return self.starts[:0], self.starts[:0]
-        trace, members, stop = self.trace, self.steps.members, self.steps.stop
-        ends = trace.starts_ns[members[np.minimum(stop, len(members) - 1)]]
-        if stop[-1] == len(members):
-            ends[-1] += max(trace.durations_ns[members[-1]], 0)
-        return trace.starts_ns[self.steps.starts], ends
+    def first_launches(self) -> Integers:
+        """The index of each variant's."""
+        ids = self.trace.variant_ids
+        firsts = np.full(len(self.trace.variants), len(ids))
+        for piece in pieces(len(ids)):
+            np.minimum.at(firsts, ids[piece], np.arange(len(ids[piece])) + piece.start)
+        return np.sort(firsts[firsts < len(ids)])
 
     @cached_property
-    def timed_steps(self) -> Integers:
-        """The steady steps whose end is known. One before a pause or an evaluation has none."""
-        if not self.steps:
-            return self.starts[:0]
-        is_followed = np.append(self.steps.stop[:-1] == self.steps.first[1:], False)
-        chosen = self.steps.steady & is_followed
-        return np.flatnonzero(chosen if chosen.any() else self.steps.steady)
+    def read_backs(self) -> Table:
+        """Copies to the host with no launch between them are one."""
+        reads = self.copies[self.copies["kind"] == CopyKind.TO_HOST]
+        following = np.searchsorted(self.trace.starts_ns, reads["start"])
+        return np.compress(np.diff(following, append=_NEVER) > 0, reads)
 
     @cached_property
-    def gaps(self) -> Gaps:
-        starts, ends = self.busy.ends[:-1], self.busy.starts[1:]
-        causes = np.zeros(len(starts), np.int8)
-        waits = self.host_work(HostWork.WAITING)
-        read_ends = self.copies["end"][self.copies["kind"] == CopyKind.TO_HOST]
-        causes[_holding(starts, ends, np.concatenate([waits["end"], read_ends]))] = Cause.READ_BACK
-        waited = Intervals.union(spans(waits))
-        causes[self._stalls(starts, ends, waited)] = Cause.OWN_CODE
-        allocations = self.host_work(HostWork.ALLOCATING)
-        touched = np.unique(_holding(starts, ends, allocations["end"]))
-        taken = Intervals.union(spans(allocations)).within(starts[touched], ends[touched])
-        causes[touched[2 * taken >= ends[touched] - starts[touched]]] = Cause.ALLOCATING
-        # The driver sees only the last of a compilation; the idle time before that is the rest.
-        compilations = self.host_work(HostWork.COMPILING)
-        for moment in ("start", "end"):
-            causes[_holding(starts, ends, compilations[moment])] = Cause.COMPILING
-        return Gaps(starts, ends, causes)
+    def host(self) -> Host:
+        calls = self.host_work(HostWork.ISSUING)
+        issues = Intervals.union((calls["start"], calls["start"] + 1))
+        return Host(self.whole, self.place[0], self.generating, issues)
 
-    def _stalls(self, starts: Integers, ends: Integers, waited: Intervals) -> Integers:
-        """The gaps that are far longer than it takes to issue the launches after them."""
-        lengths = ends - starts
-        long = np.flatnonzero(lengths >= _LEAST_STALL_NS)
-        noticeable = np.append(ends[lengths > _SLOWEST_LAUNCH_NS // 4], np.iinfo(np.int64).max)
-        following = noticeable[np.searchsorted(noticeable, ends[long], side="right")]
-        burst = np.searchsorted(self.starts, following) - np.searchsorted(self.starts, ends[long])
-        explained = 2 * _SLOWEST_LAUNCH_NS * np.minimum(burst, _LARGEST_BATCH)
-        unexplained = lengths[long] - waited.within(starts[long], ends[long]) - explained
-        return long.compress(unexplained >= _LEAST_STALL_NS // 2)
+    @cached_property
+    def generating(self) -> Table:
+        """CubeCL generates a kernel right before it hands it to the driver, which sees only that.
+        So a load before the first launch of one began with the device's last work."""
+        trace, loads = self.trace, self.host_work(HostWork.COMPILING).copy()
+        is_cubecl = np.array([name.logged[:1].isupper() for name in trace.variants], np.bool_)
+        firsts = self.first_launches[is_cubecl[trace.variant_ids[self.first_launches]]]
+        if not len(firsts) or trace.timer == "kineto":
+            return loads[:0]
+        # Vulkan submits in batches, so the first launch may be some way into the next.
+        following = np.searchsorted(trace.starts_ns, loads["start"])
+        next_first = np.append(firsts, _NEVER)[np.searchsorted(firsts, following)]
+        loads = loads[next_first - following < 32]
+        activity = np.concatenate([self.copies["start"], self.host_work(HostWork.WAITING)["end"]])
+        since = loads["start"].copy()
+        loads["start"] = self.whole.host["start"][0] if len(loads) else 0
+        for moments in (np.sort(activity), trace.starts_ns):
+            at = np.searchsorted(moments, since) - 1
+            loads["start"][at >= 0] = np.maximum(loads["start"][at >= 0], moments[at[at >= 0]])
+        return np.asarray(loads)
 
-    def variant_before(self, times: Integers) -> Integers:
-        """Of the launch that began last before each time, or -1."""
-        return np.append(self.variant_ids, -1)[np.searchsorted(self.starts, times) - 1]
+    def stretches(self, start: int, end: int, cuts: Integers) -> Iterator[Stretch]:
+        """Consecutive, and small enough to work on. Gaps are cut at `cuts`, which are in order."""
+        inner = self.trace.starts_ns[PIECE::PIECE]
+        bounds = np.unique([start, *inner[(inner > start) & (inner < end)].tolist(), end])
+        return (self._stretch(*pair, cuts) for pair in pairwise(bounds.tolist()))
 
-    def variant_after(self, times: Integers) -> Integers:
-        return np.append(self.variant_ids, -1)[np.searchsorted(self.starts, times)]
+    @cached_property
+    def _longest_ns(self) -> int:
+        return int(self.trace.durations_ns.max(initial=0))
+
+    def _stretch(self, start: int, end: int, cuts: Integers) -> Stretch:
+        trace, copies = self.trace, self.copies
+        low, high = np.searchsorted(trace.starts_ns, [start - self._longest_ns, end])
+        own = trace.only(slice(max(low - 1, 0), high + 1))
+        if own.durations_ns.min(initial=0) < 0:
+            own = own.only(own.durations_ns >= 0)
+        starts, ends = own.starts_ns, own.starts_ns + own.durations_ns
+        copies = copies[(copies["end"] >= start) & (copies["start"] <= starts.max(initial=end))]
+
+        kernels = all_kernels = Intervals.union((starts, ends))
+        communication = Intervals(starts[:0], ends[:0])
+        if self.communicates.any():
+            chosen = self.communicates[own.variant_ids]
+            kernels = Intervals.union((starts[~chosen], ends[~chosen]))
+            communication = Intervals.union((starts[chosen], ends[chosen]))
+        busy = Intervals.union((all_kernels.starts, all_kernels.ends), spans(copies))
+        gaps = _with_issuers(busy.complement(start, end, cuts), own, copies)
+        return Stretch(start, end, kernels, all_kernels, communication, busy, gaps)
 
 
-def spans(table: Table) -> tuple[Integers, Integers]:
-    return table["start"], np.maximum(table["end"], table["start"])
-
-
-def _holding(starts: Integers, ends: Integers, moments: Integers) -> Integers:
-    """The intervals that hold one of `moments`."""
-    at = np.searchsorted(starts, moments, side="right") - 1
-    at, moments = at[at >= 0], moments[at >= 0]
-    return at[moments <= ends[at]]
+def _with_issuers(gaps: Intervals, launches: Trace, copies: Table) -> Gaps:
+    starts, count = np.concatenate([launches.starts_ns, copies["start"]]), len(gaps.starts)
+    setups = launches.setups
+    if not len(starts) or ((setups["thread"] == NO_THREAD).all() and launches.leads_ns is None):
+        unknown = np.full(count, NO_THREAD)
+        return Gaps(gaps.starts, gaps.ends, gaps.ends, unknown, np.zeros(count, np.bool_))
+    order = np.argsort(starts, kind="stable")
+    issued = np.concatenate([launches.issued_ns(), copies["issued"]])
+    threads, in_graph = (
+        np.concatenate([np.ascontiguousarray(setups[field])[launches.setup_ids], copies[field]])
+        for field in ("thread", "in_graph")
+    )
+    at = np.searchsorted(starts[order], gaps.ends)
+    following, previous = order[np.minimum(at, len(order) - 1)], order[np.maximum(at - 1, 0)]
+    is_between_nodes = in_graph[following] & in_graph[previous] & (at > 0) & (at < len(order))
+    is_between_nodes &= issued[following] == issued[previous]
+    # After the last work, its thread has issued nothing yet.
+    calls = np.where(at < len(order), issued[following], _NEVER)
+    return Gaps(gaps.starts, gaps.ends, calls, threads[following], is_between_nodes)

@@ -7,10 +7,10 @@ import numpy as np
 
 from cubectl.errors import InputError
 from cubectl.profile.model.launches import Launches, Timer
-from cubectl.profile.model.names import base_name
-from cubectl.profile.model.operations import Family, family_of
+from cubectl.profile.model.operations import Family
 from cubectl.profile.model.trace import Trace, shape_text
 from cubectl.profile.steps.finding import NO_STEPS, NO_STEPS_FIX, find_steps
+from cubectl.profile.steps.model import AUTOMATIC, StepRule
 from cubectl.units import counted
 
 
@@ -40,14 +40,18 @@ class StepListing:
     notes: tuple[str, ...] = ()
 
 
-def list_step(launches: Launches, number: int, step_at: str | None = None) -> StepListing:
+def list_step(launches: Launches, number: int, rule: StepRule = AUTOMATIC) -> StepListing:
     """`number` counts from 1."""
-    if not (steps := find_steps(launches, step_at)):
+    if not (steps := find_steps(launches, rule)):
         raise InputError(NO_STEPS, path=launches.name, fix=NO_STEPS_FIX)
     if number > len(steps):
         problem = f"there is no step {number}; it has {counted(len(steps), 'step')}"
         raise InputError(problem, path=launches.name, fix=f"name one from 1 to {len(steps)}")
-    own = steps.members[steps.first[number - 1] : steps.stop[number - 1]]
+    own = steps.launches_of(number - 1)
+    if not len(own):
+        raise InputError(
+            f"the records of step {number} are lost", path=launches.name, fix="name another"
+        )
     durations = launches.durations_ns[own]
     clocks: list[tuple[Any, ...]] = [()] * len(own)
     if isinstance(launches, Trace):
@@ -65,7 +69,7 @@ def list_step(launches: Launches, number: int, step_at: str | None = None) -> St
             name.kernel,
             name.variant,
             name.description or None,
-            family_of(base_name(name.kernel), name.path),
+            name.family,
             duration if duration >= 0 else None,
             *clock,
         )

@@ -128,7 +128,13 @@ class ProfileSettings(Section):
     step_at: str | None = Field(
         default=None,
         description="A glob: each launch of this kernel begins a step. By default, steps are "
-        "found from the repetition in the launches.",
+        "found from markers, or else from the repetition in the launches.",
+    )
+    steps: int | None = Field(
+        default=None,
+        ge=1,
+        description="Where the launches can be read in several ways, take the one with so many "
+        "steps.",
     )
     sort: Annotated[SortKey, AnyCase] = Field(
         default="steady", description="The order of a summary."

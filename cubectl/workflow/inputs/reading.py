@@ -10,6 +10,8 @@ from cubectl.files import STANDARD_STREAM, declare_inputs, input_name, open_inpu
 from cubectl.profile.model.identity import Known
 from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.log import Log
+from cubectl.profile.model.ranks import jobs_among
+from cubectl.profile.model.trace import Trace
 from cubectl.profile.readers.dispatch import read_any, reader_for
 from cubectl.profile.readers.foreign import NSYS_EXPORT
 from cubectl.profile.readers.interface import Reading
@@ -90,6 +92,7 @@ class Inputs:
         others make up for. `with_contents` gathers `contents()` in the same pass."""
         contents = self._side_contents() if with_contents else None
         emptiness, any_launches = None, False
+        ranked: list[tuple[Source, Trace]] = []
         for source in self.sources:
             launches = self._read(source, contents)
             self.notes += (f"{launches.name}: {note}" for note in launches.notes)
@@ -111,8 +114,11 @@ class Inputs:
             # A repeat is one run, even if its command starts the program twice.
             if isinstance(launches, Log) and not source.recorded:
                 yield from ((source, run) for run in launches.runs())
+            elif isinstance(launches, Trace) and launches.ranks:
+                ranked.append((source, launches))
             else:
                 yield source, launches
+        yield from ((ranked[0][0], job) for job in jobs_among(trace for _, trace in ranked))
         self._contents = contents or self._contents
         if not any_launches:
             raise emptiness or self._no_times()

@@ -11,6 +11,7 @@ from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.log import Log
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.inputs.step_rule import step_rule
 
 Format = Literal["baseline", "trace", "folded", "pprof", "csv", "parquet"]
 
@@ -45,12 +46,12 @@ def write_export(
     first = next(remaining)
     runs = chain([first], remaining)
     if kind == "trace":
-        chrome.write_trace(runs, settings.warmup, stream, settings.step_at)
+        chrome.write_trace(runs, settings.warmup, stream, step_rule(settings))
         return chrome.END_TO_END if isinstance(first, Log) else None
     if kind == "csv":
-        tables.write_csv(runs, settings.warmup, stream, as_text, settings.step_at)
+        tables.write_csv(runs, settings.warmup, stream, as_text, step_rule(settings))
     else:
-        tables.write_parquet(runs, settings.warmup, stream, settings.step_at)
+        tables.write_parquet(runs, settings.warmup, stream, step_rule(settings))
     return None
 
 

@@ -6,11 +6,15 @@ from pathlib import Path
 
 from cubectl.errors import InputError
 from cubectl.profile.kernels.summary import Pool, Summary, select, summarize_times
+from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.names import is_wanted
+from cubectl.profile.model.spans import by_range
 from cubectl.profile.model.table_row import Row
 from cubectl.profile.model.times import kernel_times
+from cubectl.profile.model.trace import HostWork, Trace
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.inputs.step_rule import step_rule
 
 _UNDESCRIBED = (
     "kernels are named after their entry points; with --warmup-runs 1 they get CubeCL's full "
@@ -35,18 +39,25 @@ def run_summary(
 
 
 def summarize_inputs(
-    inputs: Inputs, settings: ProfileSettings, match: Sequence[str] = (), *, per_step: bool = False
+    inputs: Inputs,
+    settings: ProfileSettings,
+    match: Sequence[str] = (),
+    *,
+    per_step: bool = False,
+    by_range: bool = False,
 ) -> Summary:
     """A pattern that names a variant, or what one computes, gets rows for variants."""
-    pool = Pool(settings.group_by, settings.warmup)
+    pool = Pool("kernel", 0) if by_range else Pool(settings.group_by, settings.warmup)
     by_variant = Pool("variant", settings.warmup) if match else None
     names_a_variant = lacks_operations = False
     for launches in inputs.read():
         if per_step:
-            from cubectl.profile.steps.finding import steady_part
+            from cubectl.profile.steps.selection import steady_part
 
-            launches, steps = steady_part(launches, settings.step_at)
+            launches, steps = steady_part(launches, step_rule(settings))
             pool.steps += steps
+        if by_range:
+            launches = _named_by_range(launches)
         pool.add(launches)
         if by_variant:
             by_variant.steps = pool.steps
@@ -61,10 +72,20 @@ def summarize_inputs(
     if by_variant and names_a_variant and settings.group_by != "shape":
         pool = by_variant
     summary = pool.summary(notes)
+    if by_range:
+        rows = tuple(replace(row, family="other") for row in summary.kernels)
+        summary = replace(summary, kernels=rows, families=())
     if any(one.role == "trial" for one in summary.apart) and summary.timer != "log":
         note = "this run autotuned; the trials are set apart, and --warmup-runs 1 leaves them out"
         summary = replace(summary, notes=(*summary.notes, note))
     return select(summary, sort=settings.sort, match=match, top=settings.top)
+
+
+def _named_by_range(launches: Launches) -> Launches:
+    if not isinstance(launches, Trace) or not (launches.host["kind"] >= HostWork.RANGE).any():
+        fix = "mark ranges with NVTX or `record_function`; for Burn, see `cubectl profile layers`"
+        raise InputError("it has no ranges", path=launches.name, fix=fix)
+    return by_range(launches)
 
 
 def cubecl_rows(

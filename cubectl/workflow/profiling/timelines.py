@@ -9,6 +9,7 @@ from cubectl.profile.timeline.analysis import TimelineBuilder
 from cubectl.profile.timeline.listing import StepListing, list_step
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
+from cubectl.workflow.inputs.step_rule import step_rule
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class MemoryLog:
 
 
 def timeline_of(inputs: Inputs, settings: ProfileSettings) -> model.Timeline:
-    builder = TimelineBuilder(settings.step_at)
+    builder = TimelineBuilder(step_rule(settings))
     for launches in inputs.read():
         builder.add(launches)
     return finished_timeline(builder, inputs)
@@ -37,7 +38,7 @@ def finished_timeline(builder: TimelineBuilder, inputs: Inputs) -> model.Timelin
 
 
 def step_of(inputs: Inputs, settings: ProfileSettings, number: int) -> StepListing:
-    listing = list_step(next(inputs.read()), number, settings.step_at)
+    listing = list_step(next(inputs.read()), number, step_rule(settings))
     others = ["the step is of the first run"] if len(inputs.sources) > 1 else []
     return replace(listing, notes=(*inputs.notes, *others))
 

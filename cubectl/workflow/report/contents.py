@@ -33,6 +33,7 @@ from cubectl.workflow.gates.profile import Evidence
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.inputs.spirv_modules import find_modules, modules_of_runs
 from cubectl.workflow.inputs.spirv_sources import text_finder
+from cubectl.workflow.inputs.step_rule import step_rule
 from cubectl.workflow.profiling.lines import sampled_lines, with_texts
 from cubectl.workflow.profiling.log_contents import kernels_in, tunings_in
 from cubectl.workflow.profiling.timelines import finished_timeline
@@ -71,7 +72,7 @@ class _Gathered:
     def __init__(self, settings: Settings) -> None:
         self.pool = Pool("variant", settings.profile.warmup)
         self.series = SeriesBuilder(settings.profile.warmup, row_of)
-        self.timeline = TimelineBuilder(settings.profile.step_at)
+        self.timeline = TimelineBuilder(step_rule(settings.profile))
         self.pictures: list[Picture] = []
         self.timing: WorkTiming | None = None
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.names import KernelName, base_name
-from cubectl.profile.model.operations import Family, family_of
+from cubectl.profile.model.names import KernelName
+from cubectl.profile.model.operations import Family
 from cubectl.profile.model.trace import CopyKind
-from cubectl.profile.timeline.figures import origin, step_totals
-from cubectl.profile.timeline.lane import Cause, Lane
+from cubectl.profile.timeline.account import Account, gaps_between
+from cubectl.profile.timeline.figures import step_totals
+from cubectl.profile.timeline.model import cause_name
 
 MOST_LAUNCHES = 2000
 _MOST_OTHERS = 1000
@@ -42,18 +43,19 @@ class Picture:
     is_thinned: bool
 
 
-def picture_of(lane: Lane) -> Picture:
-    start, duration = origin(lane), lane.busy.span_ns
-    if step := step_totals(lane).median_step:
-        start, duration = start + step.at_ns, step.duration_ns
-    end = start + duration
-    own = slice(*np.searchsorted(lane.starts, [start, end + (not step)]))
-    starts, ids = lane.starts[own] - start, lane.variant_ids[own]
-    durations = lane.ends[own] - lane.starts[own]
+def picture_of(account: Account) -> Picture:
+    lane, trace = account.lane, account.lane.trace
+    start, end = lane.span
+    if step := step_totals(account).median_step:
+        start, end = start + step.at_ns, start + step.at_ns + step.duration_ns
+    duration = end - start
+    own = slice(*np.searchsorted(trace.starts_ns, [start, end + (not step)]))
+    starts, ids = trace.starts_ns[own] - start, trace.variant_ids[own]
+    durations = np.maximum(trace.durations_ns[own], 0)
 
-    names = lane.trace.variants
+    names = trace.variants
     present = np.unique(ids).tolist()
-    families = {n: family_of(base_name(names[n].kernel), names[n].path) for n in present}
+    families = {n: names[n].family for n in present}
     times, totals = Counter[Family](), np.bincount(ids, durations)
     for variant in present:
         times[families[variant]] += int(totals[variant])
@@ -66,7 +68,7 @@ def picture_of(lane: Lane) -> Picture:
         launches.append(Block(*span, families[variant], names[variant], len(group)))
 
     copies = lane.copies[(lane.copies["start"] >= start) & (lane.copies["start"] < end)]
-    gaps = lane.gaps
+    gaps = gaps_between(lane, start, end, _MOST_OTHERS)
     copied = _longest(copies["start"], copies["end"], start, end)
     return Picture(
         duration_ns=max(duration, 1),
@@ -76,8 +78,8 @@ def picture_of(lane: Lane) -> Picture:
             for n, at, ns in copied
         ),
         gaps=tuple(
-            Block(at, ns, Cause(gaps.causes[n]).name.lower())
-            for n, at, ns in _longest(gaps.starts, gaps.ends, start, end)
+            Block(at, ns, cause_name(gaps["cause"][n]))
+            for n, at, ns in _longest(gaps["start"], gaps["end"], start, end)
         ),
         families=tuple(times.most_common()),
         is_thinned=len(ids) > MOST_LAUNCHES,
