@@ -146,7 +146,7 @@ def test_a_release_that_is_not_the_locked_one(cubectl):
 
 def test_the_last_recording(cubectl):
     project()
-    cubectl("run", "--", "true")
+    cubectl("run", "--timer", "log", "--", "true")
     assert "it is empty" in problems(cubectl)[0]
     shutil.copy(RECORDINGS / "0.5" / "medium.log", "runs/latest/run-1.log")
     shutil.copytree(RECORDINGS / "0.5" / "spirv", "runs/latest/spirv")
@@ -214,6 +214,21 @@ def test_a_table_where_cubecl_does_not_look(cubectl, file, table, fix):
     (problem,) = problems(cubectl)
     assert problem.startswith(file)
     assert fix in problem
+
+
+@pytest.mark.parametrize("text", ["[profiling", "compilation.cache = 3", "memory.pools = 1"])
+def test_from_0_11_a_malformed_config_gives_way_to_the_one_above(cubectl, monkeypatch, text):
+    Path("cubecl.toml").write_text('profiling.logger = { level = "medium", stderr = true }')
+    Path("inner").mkdir()
+    monkeypatch.chdir("inner")
+    Path("cubecl.toml").write_text(text)
+    found = cubectl("doctor", "--cubecl", "0.11.3", "--json").json
+    assert found["cubecl_toml"] == str(Path("../cubecl.toml").resolve())
+    assert any("skips the whole file" in one["message"] for one in found["findings"])
+    shown = "sh", "-c", 'echo "[$CUBECL_DEBUG_LOG]"'
+    for release, expected in {"0.11.3": "[0]", "0.10": "[]"}.items():
+        result = cubectl("run", "--cubecl", release, "--no-profile", "--", *shown)
+        assert result.stdout.startswith(expected)
 
 
 def test_a_config_that_another_hides(cubectl):

@@ -2,11 +2,12 @@
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from cubectl.settings import Configuration
 from cubectl.settings.cargo_project import find_cargo_project
-from cubectl.settings.cubecl_file import find_cubecl_file
+from cubectl.settings.cubecl_file import cubecl_files, find_cubecl_file
 from cubectl.settings.releases import ALL_CONFIG_FILES
 from cubectl.workflow.doctor.cubecl_toml import file_findings
 from cubectl.workflow.doctor.findings import Finding
@@ -38,13 +39,22 @@ class Diagnosis:
 def diagnose(configuration: Configuration) -> Diagnosis:
     settings, release = configuration.settings, configuration.release()
     project = find_cargo_project(settings.run.command, configuration.cargo_folders())
-    file = find_cubecl_file(release.behaviour.config_files) or find_cubecl_file(ALL_CONFIG_FILES)
+    found = cubecl_files(release.behaviour.config_files)
+    skipped = list(takewhile(lambda one: one.is_skipped_by(release), found))
+    file = find_cubecl_file(release)
+    if not (file or skipped):
+        file = next(cubecl_files(ALL_CONFIG_FILES), None)
     probes = try_probes()
     findings = [
         *project_findings(configuration, release, project),
         *variable_findings(configuration, release, os.environ),
-        *(file_findings(file, settings, release) if file else ()),
-        *misplaced_findings(file),
+        *(
+            each
+            for one in [*skipped, file]
+            if one
+            for each in file_findings(one, settings, release)
+        ),
+        *misplaced_findings(file, skipped),
         *probe_findings(probes, settings.run, release, runtimes_of(project)),
         *machine_findings(configuration, release),
         *recorded_findings(configuration),

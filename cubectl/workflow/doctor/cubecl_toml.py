@@ -10,7 +10,7 @@ from cubectl.files import shortened
 from cubectl.settings import Settings
 from cubectl.settings.cubecl_file import CubeclFile
 from cubectl.settings.releases import Release
-from cubectl.settings.vocabulary import KEYS, advice_on_unread, term_in
+from cubectl.settings.vocabulary import KEYS, advice_on_unread
 from cubectl.workflow.doctor.findings import Finding
 from cubectl.workflow.doctor.machine import why_unwritable
 from cubectl.workflow.doctor.project import wants_lines
@@ -29,7 +29,7 @@ def file_findings(file: CubeclFile, settings: Settings, release: Release) -> Ite
     elif file.syntax_error:
         yield Finding(name, f"{_rejects(release)}: {file.syntax_error}", "mend the syntax")
     else:
-        found = [*_key_findings(file.tables, release), *_trap_findings(file, settings, release)]
+        found = [*_key_findings(file, release), *_trap_findings(file, settings, release)]
         yield from (Finding(f"{name}: {f.subject}", f.message, f.fix, f.severity) for f in found)
 
 
@@ -39,24 +39,18 @@ def _rejects(release: Release) -> str:
     )
 
 
-def _key_findings(table: dict[str, Any], release: Release, prefix: str = "") -> Iterator[Finding]:
-    for step, value in table.items():
-        key, shown = prefix + step, json.dumps(value, default=str)
-        is_table = any(term.name.startswith(f"{key}.") and term.is_in(release) for term in KEYS)
-        if term := term_in(release, key, KEYS):
-            if not term.values.accepts(value):
-                message = f"{_rejects(release)}, because of the value {shown}"
-                yield Finding(key, message, f"use {term.values.description}")
-        elif is_table and not isinstance(value, dict):
-            yield Finding(key, f"{_rejects(release)}, because {shown} is no table", "use a table")
-        elif isinstance(value, dict) and key not in _NAMES and key.count(".") < 4:
-            yield from _key_findings(value, release, f"{key}.")
+def _key_findings(file: CubeclFile, release: Release) -> Iterator[Finding]:
+    for one in file.oddities(release):
+        if one.expected:
+            shown = json.dumps(one.value, default=str)
+            why = f"{shown} is no table" if one.expected == "a table" else f"of the value {shown}"
+            yield Finding(one.key, f"{_rejects(release)}, because {why}", f"use {one.expected}")
         else:
-            is_strict = key.startswith("memory.") and release.is_at_least("0.11.0-pre.1")
-            is_strict &= not key.startswith("memory.logger.")
-            message = f"{_rejects(release)}: unknown key" if is_strict else f"{release} ignores it"
-            fix = advice_on_unread(release, key, KEYS) or _right_place(key) or "remove it"
-            yield Finding(key, message, fix)
+            message = (
+                f"{_rejects(release)}: unknown key" if one.is_fatal else f"{release} ignores it"
+            )
+            fix = advice_on_unread(release, one.key, KEYS) or _right_place(one.key) or "remove it"
+            yield Finding(one.key, message, fix)
 
 
 def _right_place(key: str) -> str | None:

@@ -1,6 +1,6 @@
 """CubeCL's settings in a file, or under a table, where CubeCL does not look."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,15 @@ _OTHER_FILES = (
 _DEEPEST = 3
 
 
-def misplaced_findings(in_use: CubeclFile | None) -> Iterator[Finding]:
+def misplaced_findings(
+    in_use: CubeclFile | None, skipped: Sequence[CubeclFile]
+) -> Iterator[Finding]:
     for path in files_above(*ALL_CONFIG_FILES, *_OTHER_FILES):
-        is_in_use = in_use is not None and path.samefile(in_use.path)
-        # The keys of the cubecl.toml in use are checked one by one.
-        if not is_in_use or path.name in ("burn.toml", "Burn.toml"):
+        is_checked = any(path.samefile(one.path) for one in [in_use, *skipped] if one)
+        # The keys of a cubecl.toml that CubeCL opens are checked one by one.
+        if not is_checked or path.name in ("burn.toml", "Burn.toml"):
             with suppress(InputError, OSError):
-                yield from _findings(path, None if is_in_use else in_use)
+                yield from _findings(path, None if is_checked else in_use)
 
 
 def _findings(path: Path, hidden_by: CubeclFile | None) -> Iterator[Finding]:

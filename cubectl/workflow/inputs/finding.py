@@ -134,14 +134,14 @@ def _in_natural_order(folder: Path) -> list[Path]:
 def default_input(configuration: Configuration) -> Path:
     """`profile.log`, else the latest run or a newer log that `debug.log` or CubeCL's own config
     names."""
-    settings, behaviour = configuration.settings, configuration.release().behaviour
+    settings, release = configuration.settings, configuration.release()
     latest = settings.run.output or settings.run.folder / LATEST
-    sink = log_sink(settings.debug.log, behaviour)
+    sink = log_sink(settings.debug.log, release.behaviour)
     path = settings.profile.log or (sink if isinstance(sink, Path) else latest)
     if path == sink and _is_newer_run(latest, than=path):
         path = latest  # That log has a copy of every run under CubeCL's timer, and none of others.
     elif path == latest and not settings.profile.log:
-        file = find_cubecl_file(behaviour.config_files)
+        file = find_cubecl_file(release)
         named = file and file.get("profiling.logger.file")
         is_there = isinstance(named, str) and "\0" not in named and Path(named).is_file()
         if is_there and not _is_newer_run(latest, than=Path(str(named))):

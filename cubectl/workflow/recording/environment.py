@@ -17,10 +17,12 @@ def run_environment(settings: Settings, release: Release) -> dict[str, str]:
     environment = {
         name: value for name, value in os.environ.items() if value or not name.startswith("CUBECL_")
     }
+    # Those of a run around this one would turn on what this one did not ask for.
+    environment = {k: v for k, v in environment.items() if not k.startswith("CUBECTL_PROBE_")}
     environment |= variables(settings, release)
     environment.pop(LOG_VARIABLE, None)
     environment.pop(OPTION_VARIABLE, None)
-    file = find_cubecl_file(release.behaviour.config_files)
+    file = find_cubecl_file(release)
     # Level `minimal` only counts launches, and does not wait for them.
     if file and file.get("profiling.logger.level") not in (None, "minimal", "disabled"):
         environment[LOG_VARIABLE] = "0"

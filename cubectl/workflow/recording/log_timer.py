@@ -44,7 +44,7 @@ def _user_sinks(context: Context) -> list[Sink]:
     sink = log_sink(log, behaviour)
     sinks = [sink] if sink else []
     is_replaced = isinstance(sink, Path) or (sink is None and log is not None)
-    if not is_replaced and (file := find_cubecl_file(behaviour.config_files)):
+    if not is_replaced and (file := find_cubecl_file(context.release)):
         for section in ("profiling", "compilation", "autotune"):
             path = file.get(f"{section}.logger.file")
             if isinstance(path, str) and file.get(f"{section}.logger.level") != "disabled":

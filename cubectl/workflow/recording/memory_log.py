@@ -11,7 +11,7 @@ from cubectl.settings.releases import Release
 
 
 def memory_log(release: Release) -> Path | None:
-    file = find_cubecl_file(release.behaviour.config_files)
+    file = find_cubecl_file(release)
     if not file or file.get("memory.logger.level") not in ("basic", "full"):
         return None
     path = file.get("memory.logger.file")

@@ -33,7 +33,7 @@ class SampleCollector:
         self.build_variables = _build_variables(context)
         """For every run of the program, or Cargo would build it twice."""
         release = context.release
-        self._file = find_cubecl_file(release.behaviour.config_files)
+        self._file = find_cubecl_file(release)
         self.needs_sources = not release.behaviour.debug_symbols
         """The lines are those of CUDA C++, whose text a logged warm-up run has to give."""
         # Where nothing names a release, a log costs nothing unless the program is CubeCL's.

@@ -28,7 +28,7 @@ class CubeclCache:
 
 def read_cubecl_cache(release: Release, environment: Mapping[str, str]) -> CubeclCache:
     """For a program that runs in the working directory. What cannot be read counts as empty."""
-    file = find_cubecl_file(release.behaviour.config_files)
+    file = find_cubecl_file(release)
     setting = file.get if file else lambda _: None
     name = environment.get("CUBECL_ENVIRONMENT") or setting("environment.name") or "default"
     targets = [manifest.with_name("target") for manifest in files_above("Cargo.toml")]
