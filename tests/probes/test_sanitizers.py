@@ -89,8 +89,11 @@ def test_the_witness_is_clean_under_the_address_sanitizer():
         }""")
     subprocess.run(["cc", "-fsanitize=undefined", "leave.c", "-o", "leave"], check=True)
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
-    environment = os.environ | {"LD_PRELOAD": runtime, "CUBECL_DEBUG_LOG": "log"}
-    environment |= witness.prepare(environment, flags=SANITIZERS["address"])
+    environment = os.environ | witness.prepare(os.environ, flags=SANITIZERS["address"])
+    environment |= {
+        "LD_PRELOAD": f"{runtime}:{environment['LD_PRELOAD']}",
+        "CUBECL_DEBUG_LOG": "log",
+    }
     with going_live(Path()) as live:
         environment |= live.variables | {witness.MARKS: "inNoProgram norThis"}
         done = subprocess.run(["./leave"], env=environment, capture_output=True, text=True)

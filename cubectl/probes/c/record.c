@@ -242,7 +242,8 @@ static uint64_t wanted_window(void) {
 
 /* A window is a recording of its own: it has every name so far, and the memory that is held. */
 static void open_window(uint64_t opened) {
-  if (!(window = opened)) return;
+  window = opened;
+  if (!opened) return;
   const char *name = program_invocation_short_name;
   write_block(RECORD_BEGIN, name, strlen(name), 1);
   texts.written = 0;

@@ -173,6 +173,8 @@ ENDING(quick_exit, quick_exit)
 /* The `auto` timer. CUBECTL_PROBE_MARKS has, between spaces, a function of each API with a probe.
  * A program that can call one has its name in its code. */
 
+static __typeof__(memmem) *_Atomic search = memmem;
+
 static int has_mark(struct dl_phdr_info *object, size_t size, void *marks) {
   (void)size;
   for (const ElfW(Phdr) *segment = object->dlpi_phdr;
@@ -180,11 +182,18 @@ static int has_mark(struct dl_phdr_info *object, size_t size, void *marks) {
     if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R) continue;
     for (const char *mark = marks; *mark; mark += strspn(mark, " ")) {
       size_t length = strcspn(mark, " ");
-      if (memmem(start_of(object, segment), segment->p_filesz, mark, length)) return 1;
+      if (search(start_of(object, segment), segment->p_filesz, mark, length)) return 1;
       mark += length;
     }
   }
   return 0;
+}
+
+/* With the C library's own search: a sanitizer's would fail between a program's constants. */
+static bool any_has_mark(const char *marks) {
+  void *library = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  if (library) search = (__typeof__(memmem) *)dlsym(library, "memmem");
+  return dl_iterate_phdr(has_mark, (void *)marks);
 }
 
 /* CubeCL reads its variables before it opens a device, so this is the last moment to choose. */
@@ -193,7 +202,7 @@ EXPORTED char *getenv(const char *name) {
   bool is_log = !strcmp(name, "CUBECL_DEBUG_LOG");
   const char *marks =
       is_log || !strcmp(name, "CUBECL_DEBUG_OPTION") ? variable("CUBECTL_PROBE_MARKS") : NULL;
-  if (marks && !is_probed) is_probed = dl_iterate_phdr(has_mark, (void *)marks);
+  if (marks && !is_probed) is_probed = any_has_mark(marks);
   if (!marks || !is_probed) return (char *)variable(name);
   return is_log ? (char *)variable("CUBECTL_PROBE_QUIET_LOG") : NULL;
 }

@@ -96,6 +96,8 @@ class Take:
                 repeat = replace(repeat, wall_ns=wall_ns - build_ns, build_ns=build_ns)
             elif window := windows.unfinished():
                 repeat = replace(repeat, wall_ns=window.length_ns, window=window)
+                if windows.has_closed:
+                    repeat = replace(repeat, status=0, ended=True)
             else:
                 repeat = replace(repeat, window=Window(0, 0), losses=(_NO_WINDOW,))
             self._finish(repeat)

@@ -39,7 +39,7 @@ class Windows:
         self._run, self._live, self._note, self._stop = run, live, note, stop
         self._program_ended = threading.Event()
         self._triggers = -1
-        self._opens_ns = self._closes_ns = 0
+        self._opens_ns = self._closes_ns = self._ended_ns = 0
 
     @contextmanager
     def watching(self, takes: Takes) -> Iterator[None]:
@@ -77,15 +77,20 @@ class Windows:
             try:
                 yield
             finally:
+                self._ended_ns = time.monotonic_ns()
                 self._program_ended.set()
         done.result()
 
     def unfinished(self) -> Window | None:
         """What the program's end left of a window. None if none was open."""
-        now = time.monotonic_ns()
-        if not 0 < self._opens_ns <= now:
+        if not 0 < self._opens_ns <= self._ended_ns:
             return None
-        return self._window(min(self._closes_ns or now, now))
+        return self._window(min(self._closes_ns or self._ended_ns, self._ended_ns))
+
+    @property
+    def has_closed(self) -> bool:
+        """The program ended after a window's end, and before that window was kept."""
+        return 0 < self._opens_ns < self._closes_ns <= self._ended_ns
 
     def _window(self, closes_ns: int) -> Window:
         return Window(self._opens_ns - self._live.first_seen_ns, closes_ns - self._opens_ns)

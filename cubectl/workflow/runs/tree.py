@@ -13,6 +13,9 @@ from cubectl.workflow.runs.run_record import RunRecord, Tree, is_run
 
 # Data sets are not read: a file's size and time stand for it.
 _LARGEST_READ = 4 * MIB
+# So many untracked files are a data set too, and of those only code is listed.
+_MOST_UNTRACKED = 1000
+_CODE = (".rs", ".toml", ".lock", ".py", ".sh", ".c", ".h", ".cpp", ".cu", ".wgsl")
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
@@ -51,7 +54,10 @@ def _differing(root: Path, commit: str) -> set[str] | None:
     others = _git(root, "ls-files", "--others", "--exclude-standard", "-z")
     if tracked is None or others is None:
         return None
-    return _without_products(root, filter(None, f"{tracked}\0{others}".split("\0")))
+    untracked = _without_products(root, others.split("\0")[:-1])
+    if len(untracked) > _MOST_UNTRACKED:
+        untracked = {name for name in untracked if name.endswith(_CODE)}
+    return _without_products(root, tracked.split("\0")[:-1]) | untracked
 
 
 def _without_products(root: Path, names: Iterable[str]) -> set[str]:

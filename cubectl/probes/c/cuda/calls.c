@@ -11,9 +11,8 @@ enum { KEPT_CALLS = 1 << 20 };
 
 struct watch {
   enum host_kind span; /* What the time in the call counts as, if anything. */
-  bool only_if_blocked;
+  bool only_if_blocked, names_kernels, issues;
   void (*on_success)(const CUpti_CallbackData *call);
-  bool names_kernels, issues;
 };
 
 static CUpti_SubscriberHandle subscription;
@@ -101,10 +100,11 @@ static void events_compared(const CUpti_CallbackData *call) {
 #define CALL(name) [CUPTI_DRIVER_TRACE_CBID_##name]
 static struct watch watches[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
     CALL(cuModuleLoad) = {.span = HOST_COMPILE},
-    CALL(cuModuleLoadData) = {HOST_COMPILE, false, module_loaded, .names_kernels = true},
-    CALL(cuModuleLoadDataEx) = {HOST_COMPILE, false, module_loaded, .names_kernels = true},
+    CALL(cuModuleLoadData) = {HOST_COMPILE, .names_kernels = true, .on_success = module_loaded},
+    CALL(cuModuleLoadDataEx) = {HOST_COMPILE, .names_kernels = true, .on_success = module_loaded},
     CALL(cuModuleLoadFatBinary) = {.span = HOST_COMPILE},
-    CALL(cuModuleGetFunction) = {HOST_COMPILE, true, function_found, .names_kernels = true},
+    CALL(cuModuleGetFunction) = {HOST_COMPILE, .only_if_blocked = true, .names_kernels = true,
+                                 .on_success = function_found},
     CALL(cuModuleUnload) = {.on_success = module_unloaded, .names_kernels = true},
     CALL(cuLibraryLoadData) = {HOST_COMPILE, .only_if_blocked = true},
     CALL(cuLibraryLoadFromFile) = {HOST_COMPILE, .only_if_blocked = true},
