@@ -44,6 +44,8 @@ def check(
 
     configuration = load_configuration(ctx)
     patterns = [word.strip() for text in only or () for word in text.split(",")]
-    evidence = Evidence(configuration.settings.profile, lambda: open_inputs(configuration, None))
+    evidence = Evidence(
+        configuration.settings.profile, lambda: open_inputs(configuration, None), is_present=True
+    )
     result = check_all(configuration.settings, evidence, patterns)
     report_checks("check", result, "json" if as_json else output_format)

@@ -56,7 +56,9 @@ def compare(
     time_limit: Annotated[
         str | None, typer.Option(metavar="TIME", help="Stop repeating after this. [default: 3m]")
     ] = None,
-    timer: Annotated[Literal["gpu", "log"] | None, typer.Option(help="As for `run`.")] = None,
+    timer: Annotated[
+        Literal["auto", "gpu", "log"] | None, typer.Option(help="As for `run`.")
+    ] = None,
     count: Annotated[
         bool | None, typer.Option("--count/--no-count", help="Compare counted work, on Vulkan.")
     ] = None,

@@ -178,3 +178,156 @@ def test_the_pull_request_workflow(notes):
     assert [subprocess.run(script, env=environment).returncode for script in scripts] == [1, 0]
     assert "| slower |" in Path("summary.md").read_text()
     assert "Slower than the base" in Path("report.html").read_text()
+
+
+# A real build: `app` is compiled from app.c, and logs the cost that it was compiled with.
+SOURCE = """#include <stdio.h>
+#include <stdlib.h>
+int main(void) {
+    FILE *log = fopen(getenv("CUBECL_DEBUG_LOG"), "a");
+    for (int n = 0; n < 5; n++) fprintf(log, "| %dns | Hot\\n", COST);
+    return 0;
+}
+"""
+BUILD = """#!/bin/sh
+[ "$1" = --target-dir ] && CARGO_TARGET_DIR=$2
+[ -z "$CARGO_TARGET_DIR" ] && [ -f .cargo/config.toml ] &&
+    CARGO_TARGET_DIR=$(cut -s -d'"' -f2 .cargo/config.toml)
+mkdir -p "${CARGO_TARGET_DIR:=target}"
+[ "$CARGO_TARGET_DIR/app" -nt app.c ] || cc app.c -o "$CARGO_TARGET_DIR/app"
+"""
+
+
+def set_cost(ns):
+    Path("app.c").write_text(SOURCE.replace("COST", str(ns)))
+
+
+@pytest.fixture
+def compiled(notes, tmp_path):
+    """Returns a folder outside the repository."""
+    Path("build.sh").write_text(BUILD)
+    Path("build.sh").chmod(0o755)
+    Path("cubectl.yaml").write_text("run: {timer: log}\ncompare: {repeat: 3}")
+    set_cost(1000)
+    commit()
+    (tmp_path / "outside").mkdir()
+    return tmp_path / "outside"
+
+
+def ruling(result):
+    found = result.json["ruling"]
+    return result.status, [reason["kind"] for reason in found["reasons"]][:1]
+
+
+@pytest.mark.parametrize(
+    "way", ["flag", "variable", "link", "config", "absolute", "on PATH", "changes directory"]
+)
+def test_the_base_runs_its_own_build(cubectl, compiled, monkeypatch, way):
+    build, command = "./build.sh", [compiled / "app"]
+    if way == "flag":
+        build += f" --target-dir {compiled}"
+    elif way == "variable":
+        monkeypatch.setenv("CARGO_TARGET_DIR", str(compiled))
+    elif way == "link":
+        Path("target").symlink_to(compiled)
+        git("add", "--force", "target")
+        command = ["target/app"]
+    elif way == "config":
+        Path(".cargo").mkdir()
+        Path(".cargo/config.toml").write_text(f'[build]\ntarget-dir = "{compiled}"\n')
+    elif way == "absolute":
+        command = [Path("target/app").absolute()]
+    elif way == "on PATH":
+        monkeypatch.setenv("PATH", f"{Path('target').absolute()}:{os.environ['PATH']}")
+        command = ["app"]
+    else:
+        command = ["sh", "-c", f"cd {Path.cwd()} && target/app"]
+    git("add", "-A")
+    git("commit", "--allow-empty", "-m", "change")
+    set_cost(2000)
+    result = cubectl("compare", "HEAD", "--json", "--build", build, "--", *command)
+    assert ruling(result) == (1, ["kernel"])
+
+
+@pytest.mark.parametrize("way", ["installed", "copied back", "directory from a variable"])
+def test_one_build_on_both_sides_is_no_pass(cubectl, compiled, monkeypatch, way):
+    monkeypatch.setenv("OUT", str(compiled))
+    monkeypatch.setenv("PROJECT", str(Path.cwd()))
+    build, command = {
+        "installed": ("./build.sh && cp target/app $OUT", "$OUT/app"),
+        "copied back": ("test -e $OUT/app || cc app.c -o $OUT/app; cp $OUT/app .", "./app"),
+        "directory from a variable": ("./build.sh", "cd $PROJECT && target/app"),
+    }[way]
+    words = ["compare", "HEAD", "--json", "--build", f"sh -c '{build}'", "--", "sh", "-c", command]
+    set_cost(2000)
+    assert ruling(cubectl(*words)) == (2, ["same_build"])
+    set_cost(1000)
+    assert ruling(cubectl(*words)) == (0, [])
+
+
+def test_a_change_that_leaves_the_program_alone_passes(cubectl, compiled):
+    Path("cost").write_text("not compiled")
+    result = cubectl("compare", "HEAD", "--json", "--build", "./build.sh", "--", "target/app")
+    assert ruling(result) == (0, [])
+
+
+def test_a_program_that_an_earlier_call_built_is_not_reused(cubectl, compiled):
+    assert cubectl("compare", "HEAD", "--build", "./build.sh", "--", "target/app").status == 0
+    set_cost(2000)
+    result = cubectl("compare", "HEAD", "--", "target/app")
+    assert (result.status, "revision HEAD: cannot start" in result.stderr) == (2, True)
+
+
+def test_nothing_is_deleted_through_a_link(cubectl, notes, tmp_path):
+    config = tmp_path / "dotfiles" / "config.toml"
+    config.parent.mkdir()
+    config.write_text("[build]\n")
+    Path(".cargo").symlink_to(config.parent)
+    commit()
+    Path(".cargo").unlink()
+    assert cubectl("compare", "HEAD", "--repeat", "3").status == 0
+    assert config.read_text() == "[build]\n"
+
+
+@pytest.mark.parametrize("place", ["../patched", "target/patched"])
+def test_a_relative_patch_in_cargo_s_config(cubectl, notes, place):
+    Path(place).mkdir(parents=True)
+    Path(place, "Cargo.toml").touch()
+    Path(".cargo").mkdir()
+    Path(".cargo/config.toml").write_text(f'[patch.crates-io]\nlib = {{ path = "{place}" }}')
+    result = cubectl("compare", "HEAD", "--repeat", "3", "--build", f"ls {place}/Cargo.toml")
+    assert result.status == 0
+
+
+def test_the_cache_of_a_repository_that_is_gone_is_removed(cubectl, notes, monkeypatch):
+    cache = Path(os.environ["XDG_CACHE_HOME"], "cubectl-compare")
+    assert cubectl("compare", "HEAD", "--repeat", "1").status == 0
+    (first,) = cache.iterdir()
+    Path("../project").rename("../moved")
+    assert cubectl("compare", "HEAD", "--repeat", "1").status == 0
+    assert (first.exists(), len(os.listdir(cache))) == (False, 1)
+
+
+def test_the_time_limit_passes_nothing_that_is_not_settled(cubectl, notes):
+    noisy = PROGRAM.replace('"$NOTES/order"))', '"$NOTES/order") % 3 * 30)')
+    Path("run.sh").write_text(noisy)
+    commit()
+    Path("cost").write_text("1020\n")
+    result = cubectl("compare", "HEAD", "--time-limit", "0s", "--json")
+    assert (result.status, result.json["gate"]) == (1, "undecided")
+
+
+def test_check_passes_only_a_run_of_the_present_tree(cubectl, notes):
+    assert cubectl("run", "--repeat", "3", "--timer", "log").status == 0
+    cubectl("profile", "export", "--format", "baseline", "-o", "base.json")
+    Path("cubectl.yaml").write_text("run: {command: ./run.sh}\nprofile: {baseline: base.json}")
+    Path("README.md").write_text("prose")
+    commit()
+    Path("output.txt").write_text("not tracked")
+    assert cubectl("check").status == 0
+    Path("cost").write_text("9000\n")
+    git("commit", "-am", "slower")
+    for command in ("check", "profile check", "profile diff --check"):
+        result = cubectl(*command.split())
+        assert (result.status, "cost changed since" in result.stdout + result.stderr) == (2, True)
+    assert cubectl("profile", "check", "runs/latest").status == 0

@@ -40,7 +40,11 @@ def check(
 
     flags = {"baseline": baseline, "threshold": threshold, "warmup": warmup}
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
-    evidence = Evidence(configuration.settings.profile, lambda: open_inputs(configuration, inputs))
+    evidence = Evidence(
+        configuration.settings.profile,
+        lambda: open_inputs(configuration, inputs),
+        is_present=not inputs,
+    )
     gates = list(profile_gates(evidence))
     if not gates:
         raise InputError("there are no gates", fix="set profile.budgets or profile.baseline")

@@ -94,7 +94,8 @@ def diff(
     if base == new == STANDARD_STREAM:
         raise InputError("only one side can be read from stdin", fix="name a file for the other")
     before, after = (open_inputs(configuration, [path] if path else []) for path in (base, new))
-    result = Comparison(Side(before), Side(after), settings).diff()
+    sides = Side(before), Side(after, is_present=check and not new)
+    result = Comparison(*sides, settings).diff()
     print_diff("profile.diff", result, "json" if as_json else output_format, in_full=in_full)
     warn_all(result.notes)
     if check:

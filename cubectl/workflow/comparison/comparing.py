@@ -16,6 +16,7 @@ from cubectl.profile.comparison.results import Diff
 from cubectl.settings import Configuration
 from cubectl.units import counted, format_duration
 from cubectl.workflow.comparison import cache
+from cubectl.workflow.comparison.builds import same_builds
 from cubectl.workflow.comparison.checkout import Checkout
 from cubectl.workflow.comparison.relocating import Relocation
 from cubectl.workflow.inputs.reading import Inputs
@@ -193,4 +194,7 @@ def compare_with_revision(
         for folder in cache.prune(checkout):
             note(f"removed {folder}, the cache of a repository that was not compared of late")
         stack.enter_context(contest.supervisor.relaying())
-        return contest.hold(base, new, checkout)
+        diff = contest.hold(base, new, checkout)
+        # Only now, since one build with other data can still be shown to be slower.
+        records = (side.recorder.recording.record for side in (base, new))
+        return ruled(diff, same_builds(next(records), next(records), checkout))

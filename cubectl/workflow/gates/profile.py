@@ -45,7 +45,10 @@ class Evidence:
         settings: ProfileSettings,
         open_inputs: Callable[[], Inputs],
         observe: Observer | None = None,
+        *,
+        is_present: bool = False,
     ) -> None:
+        self._is_present = is_present
         self.settings, self._open_inputs, self._observe = settings, open_inputs, observe
         self.notes: list[str] = []
         self.sources: list[Source] = []
@@ -54,7 +57,7 @@ class Evidence:
 
     @cached_property
     def side(self) -> Side:
-        side = Side(self._open_inputs(), self._observe)
+        side = Side(self._open_inputs(), self._observe, is_present=self._is_present)
         if self.settings.budgets:
             side.want(self._by_kernel)
         return side

@@ -32,6 +32,7 @@ from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.finding import Recorded
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.profiling.lines import line_gains
+from cubectl.workflow.profiling.staleness import as_the_present_tree
 from cubectl.workflow.profiling.work import counted_runs
 from cubectl.workflow.runs.run_folder import LATEST
 from cubectl.workflow.runs.sharing import shared_path, shared_variables
@@ -62,7 +63,11 @@ def criteria_of(settings: ProfileSettings) -> Criteria:
 class Side:
     """One input. Call `want` for each reduction before the first `measured`, to read it once."""
 
-    def __init__(self, inputs: Inputs, observe: Observer | None = None) -> None:
+    def __init__(
+        self, inputs: Inputs, observe: Observer | None = None, *, is_present: bool = False
+    ) -> None:
+        """`is_present` if the input is to stand for the working tree, as nobody named it."""
+        self._is_present = is_present
         self.inputs = inputs
         self._observe = observe
         self._wanted: dict[Reduction, Measurements | None] = {}
@@ -114,7 +119,10 @@ class Side:
             measured = reducer.measurements()
             recordings = (*measured.recordings, *map(_counted_recording, self.counted))
             measured = replace(measured, counts=counts, recordings=recordings)
-            self._results[reduction] = with_context(measured, self.inputs, self._empty)
+            measured = with_context(measured, self.inputs, self._empty)
+            if self._is_present:
+                measured = as_the_present_tree(measured, self.inputs)
+            self._results[reduction] = measured
 
     def _whole_runs(self) -> Iterator[Launches]:
         """Broken repeats are left out, unless there are no others."""
@@ -148,7 +156,7 @@ def _recordings(inputs: Inputs, empty: Sequence[Recorded]) -> Iterator[Recording
     by_folder: dict[Path, list[Attempt]] = {folder: [] for folder in inputs.records}
     for one in _repeats(inputs):
         name, repeat = f"{one.folder}: run {one.number}", one.repeat
-        attempt = Attempt(name, repeat.status, repeat.ended, is_empty=one in empty)
+        attempt = Attempt(name, repeat.status, repeat.ended, repeat.losses, is_empty=one in empty)
         by_folder.setdefault(one.folder, []).append(attempt)
     for folder, attempts in by_folder.items():
         planned = folder in inputs.records and inputs.records[folder].settings.get("run.repeat")

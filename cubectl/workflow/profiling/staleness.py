@@ -1,0 +1,61 @@
+"""Whether a run can stand for the present working tree."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cubectl.profile.comparison.measurements import Measurements, Recording
+from cubectl.profile.comparison.wording import listed
+from cubectl.workflow.inputs.reading import Inputs, is_baseline
+from cubectl.workflow.runs.run_record import RunRecord
+from cubectl.workflow.runs.sources import is_compiled
+from cubectl.workflow.runs.tree import changed_since
+
+_PROSE = {".md", ".rst", ".adoc", ".html", ".png", ".jpg", ".svg", ".pdf"}
+_ABOUT_THE_PROJECT = ("LICENSE", "README", "CHANGELOG", ".git", "cubectl.")
+
+
+def as_the_present_tree(measured: Measurements, inputs: Inputs) -> Measurements:
+    stale = (
+        Recording(str(folder), (), 0, changed_since=why)
+        for folder, record in inputs.records.items()
+        if (why := _difference(record))
+    )
+    return replace(measured, recordings=(*measured.recordings, *stale))
+
+
+def _git(*arguments: str) -> str:
+    try:
+        return os.fsdecode(subprocess.check_output(["git", *arguments], stderr=subprocess.DEVNULL))
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+
+
+def _difference(record: RunRecord) -> str | None:
+    """Outside git there is nothing to tell by."""
+    if not record.commit or not (root := _git("rev-parse", "--show-toplevel").removesuffix("\n")):
+        return None
+    if (changed := changed_since(record)) is None:
+        how = "with edits that it does not list" if record.dirty else "which this clone lacks"
+        return f"it was recorded at commit {record.commit[:10]}, {how}"
+    names = list(_bearing_on_the_program(changed, Path(root)))
+    return f"{listed(names, most=3)} changed since" if names else None
+
+
+def _bearing_on_the_program(names: list[str], root: Path) -> Iterator[str]:
+    """Prose, gates and baselines do not, nor do the outputs that git does not track."""
+    tracked = set(_git("-C", str(root), "ls-files", "-z").split("\0")) if names else set()
+    for name in names:
+        path = Path(name)
+        is_about = any(part.startswith(_ABOUT_THE_PROJECT) for part in (path.parts[0], path.name))
+        if (
+            is_compiled(name)
+            or path.suffix == ".toml"
+            or (
+                name in tracked
+                and not (is_about or path.suffix in _PROSE or is_baseline(root / name))
+            )
+        ):
+            yield name
