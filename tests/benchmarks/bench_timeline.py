@@ -20,8 +20,8 @@ def write_run(records, launches, log=None):
     names = [f"matmul_kernel_no{number}_f_f32_{number:08x}" for number in range(KERNELS)]
     kernels = np.tile(random.integers(KERNELS, size=STEP), BLOCK // STEP)
     usual = random.uniform(8, 12, KERNELS)[kernels]
-    settings, block = np.zeros(BLOCK, probe.SETTING), np.zeros(BLOCK, probe.LAUNCH)
-    settings["kernel"], settings["grid"] = kernels, 8
+    settings, block = np.zeros(BLOCK, probe.SETTING), np.zeros(BLOCK, probe.ISSUED_LAUNCH)
+    settings["kernel"], settings["grid"], settings["thread"] = kernels, 8, 1
     block["setting"] = settings.view("<u4").reshape(BLOCK, -1)
     process = Process()
     for number, name in enumerate(names):
@@ -33,10 +33,11 @@ def write_run(records, launches, log=None):
             gaps[::STEP] = 500_000
             block["end"] = process.now + np.cumsum(times + gaps)
             block["start"], block["order"] = block["end"] - times, done + np.arange(BLOCK)
+            block["issued"] = block["start"] - 3000
             for process.now in block["end"][STEP - 1 :: STEP].tolist():
                 process.copy(TO_HOST, 4, 2000)
                 process.idle(9000, WAIT)
-            process.block(5, *block.view("V64").tolist())
+            process.block(5, *block.view("V72").tolist())
             stream.writelines(process.blocks)
             process.blocks = []
             if log:
@@ -57,4 +58,4 @@ def run(scratch):
     report("their timeline", drawn, "their summary", ours, 3)
     write_run(tenfold, 10 * LAUNCHES)
     ten, one = measure([*timeline, tenfold], [*timeline, records], rounds=2)
-    report("timeline, ten times the launches", ten, "the first", one, 12)
+    report("timeline, ten times the launches (at most 1,500 MB)", ten, "the first", one, 12)

@@ -1,4 +1,4 @@
-"""A 1 GB trace of PyTorch's profiler, beside streaming the same events and keeping none."""
+"""A 1 GB trace of PyTorch's profiler, beside loading it with `json`."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ from tests.benchmarks.measure import measure, report
 from tests.support import CUBECTL, RECORDINGS
 
 SIZE = 10**9
-PARSE = "import ijson, sys\nfor _ in ijson.items(open(sys.argv[1], 'rb'), 'traceEvents.item'): pass"
+PARSE = "import json, sys; json.load(open(sys.argv[1]))"
 
 
 def write_trace(path):
@@ -28,4 +28,4 @@ def run(scratch):
     write_trace(path := scratch / "trace.json")
     commands = [*CUBECTL, "profile", "summary", path], [sys.executable, "-c", PARSE, path]
     ours, peer = measure(*commands, rounds=1)
-    report("summary of a 1 GB Kineto trace (at most 1,000 MB)", ours, "parsing alone", peer, 2)
+    report("summary of a 1 GB Kineto trace (at most 15 s)", ours, "json.load", peer, 1)

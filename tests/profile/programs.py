@@ -7,7 +7,7 @@ from tests.profile.probe_files import TO_DEVICE, TO_HOST, Process
 UPLOAD, READ = "upload", "read"
 
 
-def played(events, chosen):
+def recorded(events, chosen):
     process = Process()
     for event in events:
         if event == UPLOAD:
@@ -18,7 +18,7 @@ def played(events, chosen):
         else:
             process.idle(chosen.randint(500, 900))
             process.launch(event, 1000)
-    return process.trace()
+    return process
 
 
 class Model:
@@ -81,4 +81,4 @@ KINDS = [logging_rarely, epochs, accumulating, recurrent, decoding]
 def program(kind, seed):
     chosen = random.Random(seed)
     events, count = kind(chosen)
-    return played(events, chosen), count
+    return recorded(events, chosen).trace(), count

@@ -157,3 +157,15 @@ def test_a_program_that_times_itself_has_no_trials(name, is_last):
     if not is_last:
         process.launch(name, 10)
     assert summarize([process.trace()]).apart == ()
+
+
+@pytest.mark.parametrize("layers", [1, 4])
+def test_a_program_that_times_a_part_of_each_step_has_no_trials(layers):
+    process = Process()
+    for _ in range(6):
+        for _ in range(layers):
+            process.timed("matmul_f_f32_00000001", 10)
+            process.timed("gelu_f_f32_00000002", 10)
+        process.launch("matmul_f_f32_00000001", 10)
+        process.launch("adam_f_f32_00000003", 10)
+    assert summarize([process.trace()]).apart == ()

@@ -1,15 +1,22 @@
 import io
 import random
+import struct
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubectl.profile import Log, read_launches, read_log
+from cubectl.profile.exports.log_table import cubecl_table
+from cubectl.profile.model.table_row import Row
 from cubectl.profile.steps.finding import find_steps
+from tests.profile import programs
 from tests.profile.logs import trace, write_log
 from tests.profile.probe_files import TO_HOST, Process
+from tests.profile.simulator import Machine
 from tests.support import RECORDINGS
 
 LAYER = ["Matmul", "Add", "Norm", "Matmul", "Gelu"]
@@ -142,3 +149,89 @@ def test_random_training_programs_on_a_device():
         launches, *expected = random_training(seed)
         steps = find_steps(launches)
         assert [len(steps), steps.launches] == expected, seed
+
+
+@pytest.mark.parametrize("kind", programs.KINDS)
+def test_everyday_programs_without_markers(kind):
+    for seed in range(15):
+        launches, count = programs.program(kind, seed)
+        assert len(find_steps(launches)) == count, seed
+
+
+def test_two_readings_are_both_said_and_can_be_chosen(cubectl):
+    micro_batch = [programs.UPLOAD, *STEP[:-6]]
+    events = [*micro_batch * 4, "Apply", programs.READ] * 12
+    Path("run").write_bytes(programs.recorded(events, random.Random(1)).data())
+    result = cubectl("profile", "timeline", "run", "--json")
+    steps = result.json["steps"]
+    assert (steps["count"], [one["count"] for one in steps["alternatives"]]) == (12, [48])
+    assert "--steps N" in result.stderr
+    steps = cubectl("profile", "timeline", "run", "--steps", 48, "--json").json["steps"]
+    assert (steps["count"], steps["source"], steps["alternatives"]) == (48, "option", [])
+    result = cubectl("profile", "timeline", "run", "--steps", 7)
+    assert (result.status, "12, 48" in result.stderr) == (2, True)
+
+
+def test_one_pass_through_layers_is_not_surely_steps():
+    events = [programs.UPLOAD, "embed", *LAYER * 24, "head", programs.READ]
+    steps = find_steps(programs.recorded(events, random.Random(1)).trace())
+    assert [len(other) for other in steps.alternatives] == [1]
+
+
+@pytest.mark.parametrize(
+    ("names", "source", "count"),
+    [
+        (["train_step", "forward"], "markers", 6),
+        (["iteration {}", "forward"], "markers", 6),
+        (["frame", "forward"], "markers", 6),
+        (["epoch", "Optimizer.step#Adam.step"], "markers", 6),
+        (["layer.{}", "attention"], None, 0),
+    ],
+)
+def test_which_ranges_are_steps(names, source, count):
+    machine = Machine()
+    for number in range(6):
+        with machine.range(names[0].format(number)):
+            for _ in range(1 + number % 3 if source else 2):
+                machine.launch("a", 10)
+            with machine.range(names[1]):
+                machine.launch("b", 10)
+    steps = find_steps(machine.trace("kineto"))
+    assert (steps and steps.source, len(steps or ())) == (source, count)
+
+
+def test_a_step_that_the_host_only_queued_is_timed_on_the_device():
+    machine = Machine()
+    for number in range(5):
+        with machine.range(f"ProfilerStep#{number}"):
+            machine.launch("a", 10_000)
+    assert np.median(find_steps(machine.trace("kineto")).durations_ns) == 10**7
+
+
+def test_threads_on_their_own_streams_are_a_server(cubectl):
+    process, chosen = Process(), random.Random(3)
+    for stream in (1, 2, 3):
+        at = 1000 * stream
+        for _ in range(30):
+            # Requests arrive now and then, and the wait for one is no part of its latency.
+            at += 900_000
+            for name in ["embed", *["matmul"] * chosen.randint(3, 5), "head"]:
+                process.launch(name, 50_000, at=at, stream=stream)
+                at += 50_000
+            process.block(6, struct.pack("<QQQIHH", at, at + 1000, 4, stream, 0, TO_HOST))
+    Path("run").write_bytes(process.data())
+    steps = cubectl("profile", "timeline", "run", "--json").json["steps"]
+    assert (steps["count"], steps["median_ns"], steps["p99_ns"]) == (90, 301_000, 351_000)
+    assert steps["requests_per_second"] == pytest.approx(3 / 1.2e-3, rel=0.06)
+
+
+def test_a_log_s_tables_mark_its_steps(cubectl):
+    sizes, lines, tables = [3, 3, 3, 7], "", ""
+    for size in sizes:
+        table = cubecl_table([Row("Load", 1, 10), Row("Mix", size, 10 * size)]) + "\n"
+        lines += trace(("Load", 10), *[("Mix", 10)] * size) + table
+        tables += table
+    for text in (lines, tables):
+        Path("a.log").write_text(text)
+        summary = cubectl("profile", "summary", "a.log", "--per-step", "--json").json
+        assert (summary["steps"], summary["launches"]) == (4, 20)

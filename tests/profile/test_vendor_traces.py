@@ -14,7 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubectl.errors import InputError
+from cubectl.profile.model.launches import Role
 from cubectl.profile.model.trace import CopyKind, HostWork
+from cubectl.profile.readers import chrome_events
 from cubectl.profile.readers.dispatch import read_launches
 from tests.support import RECORDINGS
 
@@ -256,3 +258,73 @@ def test_public_captures(cubectl, shared_data, name, expected):
 def test_our_own_export_is_not_taken_for_pytorch_s(cubectl):
     cubectl("profile", "export", RECORDINGS / "0.10" / "medium.log", "--format", "trace", "-o", "t")
     assert "name the run" in cubectl("profile", "summary", "t").stderr
+
+
+def test_rocm_s_later_names_and_gzipped_copies(cubectl):
+    later = ROCPD.replace("lds_size", "lds_block_size").replace("queue_id", "arch_vgpr_count")
+    assert read(database(later)).setups[["registers", "shared_bytes"]].tolist() == [(1, 116)]
+    Path("1_kernel_trace.csv").write_text(ROCPROF.replace("Agent 0", "GPU 0"))
+    copies = "Direction,Source_Agent_Id,Destination_Agent_Id,Start_Timestamp,End_Timestamp\n"
+    copies += "MEMORY_COPY_HOST_TO_DEVICE,CPU 0,GPU 0,10,50\n"
+    Path("1_memory_copy_trace.csv.gz").write_bytes(gzip.compress(copies.encode()))
+    timeline = cubectl("profile", "timeline", "1_kernel_trace.csv", "--json").json
+    assert (len(timeline["devices"]), timeline["busy_ns"]) == (1, 250 + 400 + 40)
+
+
+@pytest.mark.parametrize("api", ["cu", "hip"])
+def test_autotune_s_trials_are_found_in_a_trace(api):
+    calls, kernels = [], []
+
+    def call(name):
+        calls.append((100 * len(calls), 100 * len(calls) + 5, 43, name, len(calls) + 1))
+
+    def launch(kernel):
+        call(3)
+        kernels.append((calls[-1][1], calls[-1][1] + 20, kernel, len(calls)))
+
+    for candidate in (1, 2):
+        launch(candidate)
+        for _ in range(3):
+            call(4), launch(candidate), call(4)
+    for _ in range(6):
+        call(5)
+    for _ in range(5):
+        launch(2)
+    script = f"""
+    CREATE TABLE StringIds (id, value);
+    INSERT INTO StringIds VALUES (1, 'slow_f_f32_00000001'), (2, 'fast_f_f32_00000002'),
+        (3, '{api}LaunchKernel'), (4, '{api}EventRecord'), (5, '{api}EventElapsedTime');
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, demangledName, correlationId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES {str(kernels)[1:-1]};
+    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, nameId, correlationId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES {str(calls)[1:-1]};
+    """
+    assert read(database(script)).roles.tolist() == [Role.TRIAL] * 8 + [Role.PROGRAM] * 5
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 300), st.booleans(), st.sampled_from([None, 1]), st.integers(0, 10**18))
+def test_the_events_are_the_same_however_the_file_is_cut(size, sort_keys, indent, start_ns):
+    tricky = {"ph": "X", "cat": "cpu_op", "name": '}, {"ph": "X"}]', "ts": 1, "dur": 1}
+    tricky |= {"args": {"list": [{"a": 1}, {"name": "b"}]}}
+    events = [tricky, EVENTS[0] | {"ts": "START"}, tricky]
+    text = json.dumps({"traceEvents": events, "traceName": "x"}, sort_keys=sort_keys, indent=indent)
+    text = text.replace('"START"', f"{start_ns // 1000}.{start_ns % 1000:03}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chrome_events, "_READ_SIZE", size)
+        trace = read(text.replace('"x"', '"C:\\x"').encode())
+    assert (trace.starts_ns.tolist(), len(trace.host), trace.notes) == ([start_ns], 2, ())
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b'{"rocprofiler-sdk-tool": []}', "rocprofv3's JSON"),
+        (b"Time (%),Total Time (ns),Instances,Name\n80.0,8,4,k\n", "nsys export --type sqlite"),
+        (b"INFO cubecl_runtime::tune: Loaded 3 autotune cached entries\n", "cache (3 entries)"),
+    ],
+)
+def test_a_file_without_launches_is_named_for_what_it_is(cubectl, data, words):
+    Path("file").write_bytes(data)
+    result = cubectl("profile", "summary", "file")
+    assert (result.status, words in result.stderr) == (2, True)

@@ -184,7 +184,7 @@ def _print_set_apart(steps: model.Steps) -> None:
     slow = (one for one in steps.outliers if one.number in steps.set_apart and one.compilations)
     if late := next(slow, None):
         _say(
-            f"Step {late.number} compiles a new kernel for {duration(late.idle.compiling_ns)}, and is not steady."
+            f"Step {late.number} is not steady: it compiles for {duration(late.idle.compiling_ns)}."
         )
     elif steps.set_apart:
         _say(f"Not steady after start-up: {counted(len(steps.set_apart), 'step')}.")

@@ -90,8 +90,9 @@ def _cut(cycle: Ids, kernels: Ids, anchors: Integers, back: int) -> tuple[Intege
     if back and len(kernels) - anchors[-1] > len(cycle) - back:
         first = np.append(first, anchors[-1] + len(cycle) - back)
     # A step with other shapes may lack the anchor, and lie in one piece with the step before.
-    units, rest = np.divmod(np.diff(first, append=len(kernels)), len(cycle))
-    first = np.union1d(first, first[(units == 2) & (rest == 0)] + len(cycle))
+    stop = np.append(first[1:], len(kernels))
+    is_double = np.abs(stop - first - 2 * len(cycle)) <= _ALIKE_IN_LENGTH / 2 * len(cycle)
+    first = np.union1d(first, stop[is_double] - len(cycle))
     stop = np.append(first[1:], len(kernels))
     is_step = _are_like(cycle, kernels, first, stop)
     # A recording may stop within a step.

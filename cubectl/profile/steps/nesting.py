@@ -93,7 +93,8 @@ def _mean_length(loop: Loop) -> float:
 def _are_one_loop(one: Loop, other: Loop) -> bool:
     if one.is_exact and other.is_exact:
         return abs(one.period - other.period) <= 0.01 * one.period
-    return abs(_mean_length(one) - _mean_length(other)) <= 0.1 * _mean_length(one)
+    lengths = _mean_length(one), _mean_length(other)
+    return abs(lengths[0] - lengths[1]) <= 0.25 * max(lengths)
 
 
 def _is_the_step(found: _Evidence) -> tuple[bool, bool]:

@@ -16,7 +16,7 @@ from cubectl.profile.timeline.causes import BUSY, Cause
 from cubectl.profile.timeline.findings import WORTH_ADVICE, evidence_in
 from cubectl.profile.timeline.ranks import ranks_among
 from cubectl.profile.timeline.start_up import start_up_of
-from cubectl.units import format_duration
+from cubectl.units import counted, format_duration
 
 _WORTH_A_NOTE = 0.1
 
@@ -108,6 +108,7 @@ class TimelineBuilder:
         self._span_ns = self._busy_ns = 0
         self._timer: Timer = "log"
         self._has_calls = True
+        self._notes: list[str] = []
 
     def add(self, launches: Launches) -> Account:
         """Returns the account that speaks for the run: the busiest, or the rank that waits most."""
@@ -123,6 +124,9 @@ class TimelineBuilder:
         self._busy_ns += busy_ns
         self._copies.append(trace.copies)
         self._timer = trace.timer
+        if untimed := int(np.count_nonzero(trace.durations_ns < 0)):
+            lacking = counted(untimed, "launch has", "launches have")
+            self._notes.append(f"{trace.name}: {lacking} no times, so the device seems idler")
         self._has_calls &= trace.leads_ns is not None
         return accounts[0]
 
@@ -158,7 +162,7 @@ class TimelineBuilder:
             devices=tuple(devices),
             main=middle,
             memory_log=_first_fullest_and_last(memory_log),
-            notes=(*notes, *_doubts(main, self._has_calls)),
+            notes=(*notes, *self._notes, *_doubts(main, self._has_calls)),
         )
 
 

@@ -100,7 +100,8 @@ def _stalls(account: Account) -> Iterator[Evidence]:
     longest = np.zeros(len(account.starts), np.int64)
     steps = np.searchsorted(account.starts, gaps["start"], side="right") - 1
     np.maximum.at(longest, steps, gaps["end"] - gaps["start"])
-    usual = np.median(longest[account.steady])
+    # What only some steps have is a matter for `_trends`.
+    usual = np.quantile(longest[account.steady], 0.25)
     lost = int(np.minimum(longest[account.steady], 2 * usual).sum())
     is_long = usual >= _UNNAMED_STALL * np.median(account.durations_ns[account.steady]) > 0
     if is_long and 2 * named_ns < lost:
