@@ -11,7 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from cubectl.profile.model.identity import Known
+from cubectl.profile.readers import probe
 from cubectl.profile.readers.dispatch import read_launches
+from cubectl.profile.readers.interface import Reading
 from tests.probes.mock_cuda import machine, program
 from tests.support import CUBECTL, ROOT
 from tests.vulkan.support import build_client, compile_glsl, write_script
@@ -75,6 +78,24 @@ def test_a_window_has_only_its_own_launches_with_their_names_and_the_memory_held
     assert ([name.kernel for name in trace.variants], trace.notes) == (["blur", "blur"], ())
     assert trace.memory["bytes"].tolist() == [4096]
     assert trace.starts_ns[0] > int(result.stdout.split()[0])
+
+
+def test_variants_keep_the_labels_of_their_compilations_in_whatever_order_they_run():
+    code = """
+        unused, add, multiply = (load("binop", code) for code in "123")
+        unused(), add(100), multiply(200)
+        while True:
+            multiply(200), add(100)
+            time.sleep(0.002)
+    """
+    flags = "--skip", "500ms", "--for", "500ms", "--then", "stop"
+    machine().cubectl("run", "-o", "run", *flags, "--", *program(code))
+    known = [Known(f"Binop | {name}", entry_point="binop") for name in ("Sub", "Add", "Mul")]
+    with open("run/run-1.probe", "rb") as stream:
+        trace = probe.read(Reading(stream, "run", known=known))
+    times = zip(trace.variant_ids, trace.durations_ns.tolist(), strict=True)
+    found = {(trace.variants[variant].logged, took) for variant, took in times}
+    assert found == {("Binop | Add", 100), ("Binop | Mul", 200)}
 
 
 def test_a_closed_window_is_whole_while_the_program_runs_and_after_ctrl_c(cubectl):

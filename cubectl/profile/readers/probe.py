@@ -16,6 +16,7 @@ from cubectl.profile.model import trace
 from cubectl.profile.model.columns import sort_together
 from cubectl.profile.model.identity import EntryPoint, named_entry_points
 from cubectl.profile.model.launches import UNTIMED, Integers, Timer
+from cubectl.profile.model.names import KernelName
 from cubectl.profile.model.roles import (
     roles_by_name,
     with_device_trials,
@@ -228,7 +229,7 @@ class _Builder:
             entry_points.setdefault(self.kernels.get(key, unknown), len(entry_points))
             for key in zip(processes, settings["kernel"].tolist(), strict=True)
         ]
-        variants = named_entry_points([*entry_points], reading.known, is_cubecl=reading.is_cubecl)
+        variants = self._named([*entry_points], reading)
         variant_ids = np.array(by_setting, np.int32)[ids]
         setups = np.zeros(len(settings), trace.SETUP)
         setups["process"] = [pid for pid, _ in processes]
@@ -295,6 +296,16 @@ class _Builder:
         numbers = [span_names.setdefault(name, len(span_names)) for name in names]
         table["kind"], table["name"], table["link"] = HostWork.RANGE, np.take(numbers, ids), -1
         return table
+
+    def _named(self, launched: list[EntryPoint], reading: Reading) -> tuple[KernelName, ...]:
+        """Variants that share an entry point are known by the order in which they were compiled.
+        A window may launch them in another, and not all of them."""
+        logged = {one.entry_point for one in reading.known} & {one.name for one in launched}
+        compiled = (one for one in self.kernels.values() if one.name in logged)
+        ordered = list(dict.fromkeys([*compiled, *launched]))
+        names = named_entry_points(ordered, reading.known, is_cubecl=reading.is_cubecl)
+        by_entry_point = dict(zip(ordered, names, strict=True))
+        return tuple(by_entry_point[one] for one in launched)
 
     def _why_incomplete(self) -> str | None:
         if self.last_words:

@@ -21,7 +21,7 @@ from cubectl.profile.lines.model import (
 from cubectl.profile.lines.sample_file import Samples, Spot
 from cubectl.profile.lines.sample_records import Code, SampleRecords
 from cubectl.profile.model.identity import EntryPoint, hash_of, named_entry_points
-from cubectl.profile.model.names import base_name
+from cubectl.profile.model.names import identity_of
 from cubectl.profile.readers.text_log.compilations import Compilation
 from cubectl.settings.sections.source import SourceSettings
 from cubectl.units import counted
@@ -107,7 +107,7 @@ def _tables(codes: set[Code], cubins: Path, notes: list[str]) -> dict[Code, Line
 def _generated_file(code: Code) -> str:
     [name] = named_entry_points([EntryPoint(code.name)])
     suffix = hash_of(code.name) or f"_{code.cubin & 0xFFFFFFFF:08x}"
-    return generated_file(base_name(name.kernel) + suffix)
+    return generated_file(identity_of(name.kernel).function + suffix)
 
 
 def _by_entry_point(compilations: Iterable[Compilation]) -> Mapping[str | None, set[str]]:

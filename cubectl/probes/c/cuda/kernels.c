@@ -91,6 +91,7 @@ bool kernels_function_found(CUfunction function, CUmodule module, const char *na
   handle_remember(function, facts);
   pthread_mutex_lock(&lock);
   struct kernel *kernel = intern(name, facts.code_hash), *first = first_named(name);
+  if (facts.code_hash) id_of(kernel); /* The order of compilation tells which variant is which. */
   bool shared = kernel && kernel != first;
   if (shared && first) first->shared = true;
   pthread_mutex_unlock(&lock);
