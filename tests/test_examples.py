@@ -16,7 +16,7 @@ CONFIGS = ROOT / "configs"
 README = (ROOT / "README.md").read_text()
 # It replays a recording, as a log or as a probe would write it.
 CARGO = f"""#!/bin/sh
-if test -n "$CUBECL_DEBUG_LOG"; then
+if test -z "$CUBECTL_PROBE_FILE"; then
   cat '{RECORDINGS}/0.12/medium.log' >> "$CUBECL_DEBUG_LOG"
   test -z "$CUBECL_DEBUG_SPIRV" || cp '{RECORDINGS}'/0.10/spirv/* "$CUBECL_DEBUG_SPIRV"
 else

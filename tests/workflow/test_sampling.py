@@ -43,7 +43,7 @@ def test_samples_reach_their_lines_and_the_run_keeps_the_text(cubectl):
     assert (top["text"], top["reason"], top["vendor_reason"]) == ("line 15", "a barrier", "barrier")
     assert (report["measure"], report["dropped"]) == ("samples", 5)
     folded = cubectl("profile", "lines", "--format", "folded").stdout
-    assert f";{ours}:15;/app/src/math.rs:10 10\n" in folded
+    assert f";{ours}:15;/app/src/math.rs:10 {round(1000 * 10 / 240)}\n" in folded
     assert cubectl("profile", "summary", "--json").json["launches"] == 1
 
 
