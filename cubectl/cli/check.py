@@ -6,7 +6,7 @@ import typer
 
 from cubectl.cli.check_formats import CheckFormat, report_checks
 from cubectl.cli.options import AsJson, load_configuration, new_app
-from cubectl.cli.profile.common import open_inputs
+from cubectl.cli.profile.common import Steps, open_inputs
 
 app = new_app()
 
@@ -27,6 +27,7 @@ def check(
             help="A section such as spirv, a gate's name, or a glob.",
         ),
     ] = None,
+    steps: Steps = None,
     output_format: CheckFormat = "text",
     as_json: AsJson = False,
 ) -> None:
@@ -42,7 +43,7 @@ def check(
     from cubectl.workflow.gates.checking import check_all
     from cubectl.workflow.gates.profile import Evidence
 
-    configuration = load_configuration(ctx)
+    configuration = load_configuration(ctx, {"profile.steps": steps})
     patterns = [word.strip() for text in only or () for word in text.split(",")]
     evidence = Evidence(
         configuration.settings.profile, lambda: open_inputs(configuration, None), is_present=True

@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from cubectl.cli.options import AsJson, Force, load_configuration, new_app, warn_of_misreadings
 from cubectl.cli.output import note, warn
-from cubectl.cli.profile.common import GroupBy, Threshold, Warmup, warn_all
+from cubectl.cli.profile.common import GroupBy, StepAt, Steps, Threshold, Warmup, warn_all
 from cubectl.cli.profile.diff import CompareBy, DiffFormat, GateWall, InFull, end_with_verdict
 
 app = new_app()
@@ -69,6 +69,8 @@ def compare(
     warmup: Warmup = None,
     group_by: GroupBy = None,
     by: CompareBy = None,
+    step_at: StepAt = None,
+    steps: Steps = None,
     gate_wall: GateWall = None,
     force: Force = False,
     in_full: InFull = False,
@@ -83,7 +85,7 @@ def compare(
 
     \b
     Examples:
-      cubectl compare main --timer gpu -- cargo run --release
+      cubectl compare main -- cargo run --release
       cubectl compare HEAD --count --format markdown
     """
     from cubectl.cli.profile.diff_output import print_diff
@@ -103,6 +105,8 @@ def compare(
         "profile.warmup": warmup,
         "profile.group_by": group_by,
         "profile.compare_by": by,
+        "profile.step_at": step_at,
+        "profile.steps": steps,
         "profile.gate_wall": gate_wall,
     }
     configuration = load_configuration(ctx, flags)

@@ -72,7 +72,7 @@ def report(
 
     \b
     Examples:
-      cubectl run --timer gpu -- cargo run --release && cubectl report
+      cubectl run -- cargo run --release && cubectl report
       cubectl report runs/after --base runs/before -o report.html
     """
     from cubectl.workflow.report.contents import gather

@@ -48,7 +48,7 @@ def many_names(scratch):
         write_names(side)
     profile = [*CUBECTL, "profile"]
     one, both = measure([*profile, "summary", base], [*profile, "diff", base, new], rounds=2)
-    report("diff of 50,000 names, five runs a side", both, "one summary", one, 4)
+    report("diff of 50,000 names, five runs a side", both, "one summary", one, 1)
 
 
 def run(scratch):

@@ -92,8 +92,9 @@ def test_limits_of_the_program_agree_with_its_timeline(cubectl, fault, limit):
     run = RECORDINGS / "burn" / f"cuda-{fault}"
     timeline = cubectl("profile", "timeline", run, "--json").json
     steps, idle = timeline["steps"], 1 - timeline["steps"]["median_step"]["busy_share"]
+    step_ns = max(steps["median_ns"], steps["mean_ns"])
     enough, too_little = {
-        "step_time": (f"{steps['median_ns']}ns", f"{steps['median_ns'] - 1}ns"),
+        "step_time": (f"{step_ns}ns", f"{step_ns - 1}ns"),
         "idle_share": (idle + 0.05, idle - 0.05),
         "peak_memory": (timeline["memory"]["peak_bytes"], timeline["memory"]["peak_bytes"] - 1),
         "step_launches": (steps["launches"], steps["launches"] - 1),

@@ -331,3 +331,22 @@ def test_check_passes_only_a_run_of_the_present_tree(cubectl, notes):
         result = cubectl(*command.split())
         assert (result.status, "cost changed since" in result.stdout + result.stderr) == (2, True)
     assert cubectl("profile", "check", "runs/latest").status == 0
+
+
+def test_check_refuses_a_binary_that_is_older_than_its_source(cubectl, compiled):
+    Path("cubectl.yaml").write_text("profile: {budgets: [{kernel: Hot, max_median: 1500ns}]}")
+    subprocess.run(["./build.sh"], check=True)
+    Path("target/app.d").write_text(f"{Path('target/app').absolute()}: {Path('app.c').absolute()}")
+    set_cost(9000)
+    os.utime("target/app", (1000, 1000))
+    os.utime("app.c", (2000, 2000))
+    assert cubectl("run", "--timer", "log", "--", "target/app").status == 0
+    result = cubectl("check")
+    assert (result.status, "not built again after app.c" in result.stdout) == (2, True)
+
+
+def test_an_edit_that_leaves_cargo_s_binary_as_it_was_passes(cubectl, compiled):
+    Path("app.c").write_text(Path("app.c").read_text() + "// A comment.\n")
+    build = "sh -c './build.sh && echo \"$PWD/target/app: $PWD/app.c\" > target/app.d'"
+    result = cubectl("compare", "HEAD", "--json", "--build", build, "--", "target/app")
+    assert ruling(result) == (0, [])

@@ -7,7 +7,7 @@ import typer
 
 from cubectl.cli.check_formats import CheckFormat, report_checks
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.profile.common import Paths, Threshold, Warmup, open_inputs
+from cubectl.cli.profile.common import Paths, StepAt, Steps, Threshold, Warmup, open_inputs
 from cubectl.errors import InputError
 
 
@@ -25,6 +25,8 @@ def check(
     ] = None,
     threshold: Threshold = None,
     warmup: Warmup = None,
+    step_at: StepAt = None,
+    steps: Steps = None,
     output_format: CheckFormat = "text",
     as_json: AsJson = False,
 ) -> None:
@@ -38,7 +40,13 @@ def check(
     from cubectl.workflow.gates.model import Checks, apply_gate
     from cubectl.workflow.gates.profile import Evidence, profile_gates
 
-    flags = {"baseline": baseline, "threshold": threshold, "warmup": warmup}
+    flags = {
+        "baseline": baseline,
+        "threshold": threshold,
+        "warmup": warmup,
+        "step_at": step_at,
+        "steps": steps,
+    }
     configuration = load_configuration(ctx, {f"profile.{key}": flags[key] for key in flags})
     evidence = Evidence(
         configuration.settings.profile,

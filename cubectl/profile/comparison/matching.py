@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import NamedTuple, TypeVar
 
 from cubectl.profile.comparison.measurements import Part
-from cubectl.profile.model.names import HASH_SUFFIX, base_name, portable_name
+from cubectl.profile.model.names import base_name, identity_of, portable_name
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -44,8 +44,7 @@ def _unpaired(base: Iterable[str], new: Iterable[str]) -> Iterator[Pair]:
 
 def _fingerprint(variant: str) -> str:
     """A driver and a log name a variant's generics differently, and give it the same hash."""
-    suffix = HASH_SUFFIX.search(variant)
-    return base_name(variant) + suffix[0] if suffix else variant
+    return identity_of(variant).variant_key or variant
 
 
 def renamed_kernels(base: Mapping[str, Part], new: Mapping[str, Part]) -> list[Pair]:

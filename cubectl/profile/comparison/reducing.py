@@ -3,11 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cubectl.errors import InputError
 from cubectl.profile.comparison.measurements import (
@@ -22,6 +21,7 @@ from cubectl.profile.comparison.measurements import (
     Reduction,
     RowGrouping,
 )
+from cubectl.profile.comparison.overview import Overview, overview_of
 from cubectl.profile.comparison.rows import Cells, Ids
 from cubectl.profile.model.columns import sums_by_id
 from cubectl.profile.model.launches import Integers, Launches, Role
@@ -29,33 +29,7 @@ from cubectl.profile.model.names import KernelName
 from cubectl.profile.model.times import Warmup
 from cubectl.profile.model.trace import Trace
 from cubectl.profile.steps.model import StepRule
-from cubectl.profile.timeline.run_figures import run_figures
 from cubectl.profile.work.model import CountedRun
-
-
-@dataclass(frozen=True)
-class Overview:
-    """A run's figures, and the launches at which its steps begin and the last one ends."""
-
-    figures: Figures = field(default_factory=Figures)
-    step_bounds: Integers | None = None
-
-
-def overview_of(launches: Launches, step_at: str | None) -> Overview:
-    found = run_figures(launches, StepRule(step_at))
-    lane = found.lanes[0]
-    totals, steps = lane.totals, lane.steps
-    figures = Figures(
-        steps=totals.count or None,
-        step_launches=totals.launches,
-        step_ns=totals.median_ns,
-        idle_share=lane.idle_share,
-        peak_bytes=found.peak_memory_bytes,
-    )
-    if not steps:
-        return Overview(figures)
-    bounds = steps.members[np.minimum(steps.first, len(steps.members) - 1)]
-    return Overview(figures, np.append(bounds, steps.members[steps.stop[-1] - 1] + 1))
 
 
 class _Layout:
@@ -102,8 +76,9 @@ class Reducer:
     def add(self, launches: Launches, overview: Overview) -> None:
         self._note_facts(launches)
         warmup = "auto" if self.reduction.warmup is None else self.reduction.warmup
-        rates = _step_rates(launches, overview.step_bounds)
-        cells = Cells.of(launches, warmup, rates, by_shape=self.reduction.group_by == "shape")
+        cells = Cells.of(
+            launches, warmup, overview.rates, by_shape=self.reduction.group_by == "shape"
+        )
         layout = self._layout(launches, cells)
         finest = cells.reduced(*layout.finest)
         self._figures.append(overview.figures)
@@ -173,18 +148,6 @@ def _divisor(known: int, durations: Integers) -> int:
     return known
 
 
-def _step_rates(launches: Launches, bounds: Integers | None) -> NDArray[np.float64]:
-    """For each variant, its launches in an average step after the first."""
-    count = len(launches.variants)
-    if bounds is None or len(bounds) < 2:
-        return np.zeros(count)
-    bounds = bounds[1:] if len(bounds) > 2 else bounds
-    in_steps = launches.variant_ids[bounds[0] : bounds[-1]]
-    if launches.roles is not None:
-        in_steps = in_steps[launches.roles[bounds[0] : bounds[-1]] == Role.PROGRAM]
-    return sums_by_id(in_steps, count) / (len(bounds) - 1)
-
-
 def reduce_counts(runs: Sequence[CountedRun]) -> Counts:
     reduced: list[dict[str, Executed]] = [{} for _ in runs]
     parts, uncounted = {}, set()
@@ -215,5 +178,5 @@ def measure(
     """Reduce runs of one program to a side for `compare`."""
     reducer = Reducer(Reduction(group_by, warmup, step_at))
     for launches in runs:
-        reducer.add(launches, overview_of(launches, step_at))
+        reducer.add(launches, overview_of(launches, StepRule(step_at)))
     return reducer.measurements()

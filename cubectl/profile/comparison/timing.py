@@ -217,6 +217,15 @@ def _like_for_like(row: KernelDiff, variants: Sequence[Pair]) -> KernelDiff:
     return row
 
 
+def _unless_batched(row: KernelDiff, pace: float) -> KernelDiff:
+    """A variant that is launched far more rarely, and costs less in all, now has other inputs.
+    `pace` is how the launches of the whole run changed."""
+    is_rarer = 2 * row.new_launches < min(pace, 1) * row.base_launches
+    if is_rarer and row.delta_ns <= 0 and (row.verdict == "slower" or row.undecided):
+        return replace(row, verdict="unclear", undecided=False)
+    return row
+
+
 def _unwatched(table: _Table, threshold: float) -> list[str]:
     """Launches that became warm-up or went unmeasured make steady state look shorter."""
     base, new = table.base, table.new
@@ -255,11 +264,12 @@ def compare_times(
     of_rows, of_variants = _judge(rows, variants, each)
     kernels = comparison.diffs(rows, of_rows, are_parts=new.reduction.splits_kernels)
     parts = comparison.diffs(variants, of_variants, are_parts=True)
+    pace = rows.new.all_launches.sum(axis=0).mean() / rows.base.all_launches.sum(axis=0).mean()
     return TimingDiff(
         overall=overall,
         warmup=_warmup(rows, whole),
         kernels=_by_size(_like_for_like(row, split.get(row.name, ())) for row in kernels),
-        variants=_by_size(parts),
+        variants=_by_size(_unless_batched(part, pace) for part in parts),
         causes=comparison.causes(
             rows, variants, split, (overall.new_ns or 0) - (overall.base_ns or 0)
         ),

@@ -44,7 +44,7 @@ _SENTENCES: dict[Kind, str] = {
     "other_machine": "the base is from another {subject}: {detail}",
     "only_base_timed": _PROFILED,
     "only_new_timed": _PROFILED,
-    "only_samples": "samples show where time went, not how much; add --timer gpu",
+    "only_samples": "samples show where time went, not how much",
     "nothing_in_common": "no kernel has steady-state times on both sides",
     "unwatched": "many launches of {subject} are now warm-up or unmeasured, and were not compared",
     "uncounted": "{subject} could not be counted, so its work is not known",
@@ -74,7 +74,7 @@ _FIXES: dict[Kind, str] = {
     "only_base_timed": "record both sides alike",
     "only_new_timed": "record both sides alike",
     "only_base_counted": "record the new side with --count",
-    "only_samples": "record both sides with --sample --timer gpu",
+    "only_samples": "record both sides with `cubectl run --sample`",
     "same_build": "have each side build its own program, with `cargo run` or --build CMD, and name "
     "it by its path in the project",
     "unknown_build": "see `cubectl doctor`",

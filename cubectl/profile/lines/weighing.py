@@ -10,13 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from cubectl.profile.lines.model import LineProfile, Weight
-from cubectl.profile.model.identity import hash_of
 from cubectl.profile.model.names import KernelName, base_name
 
 _Key = Callable[[KernelName], str]
 _KEYS: tuple[_Key, ...] = (
     lambda name: name.variant,
-    lambda name: hash_of(name.variant) or name.kernel,
+    lambda name: name.identity.variant_key or name.kernel,
     lambda name: "",
 )
 

@@ -68,6 +68,8 @@ def _key(label: str) -> str:
 
 def described(names: Iterable[KernelName], known: Sequence[Known]) -> tuple[KernelName, ...]:
     """A log's variants, with the paths and operations of their compilations."""
+    if not known:
+        return tuple(names)
     by_label: dict[str, list[Known]] = defaultdict(list)
     for one in known:
         by_label[one.label].append(one)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -21,10 +22,15 @@ _NEARLY_ALL = 0.8
 _TRIALS, _SAMPLES = 13, 10
 
 
+@lru_cache(maxsize=1)  # Repeats mostly have the same variants.
+def _roles_of(variants: tuple[KernelName, ...]) -> list[Role]:
+    return [Role.CALIBRATION if is_calibration(name) else Role.PROGRAM for name in variants]
+
+
 def roles_by_name(
     variants: Sequence[KernelName], variant_ids: NDArray[np.int32]
 ) -> NDArray[np.int8] | None:
-    roles = [Role.CALIBRATION if is_calibration(name) else Role.PROGRAM for name in variants]
+    roles = _roles_of(tuple(variants))
     return np.array(roles, np.int8)[variant_ids] if any(roles) else None
 
 

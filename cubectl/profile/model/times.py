@@ -56,15 +56,20 @@ def _leading_warmup(launches: Launches, durations: Integers, warmup: Warmup) -> 
     return count
 
 
+def _cold_marks(launches: Launches, warmup: Warmup) -> NDArray[np.bool_]:
+    cold = launches.has_role(Role.TRIAL) & (warmup != 0)
+    if isinstance(launches, Log) and warmup != 0:
+        cold[launches.after_compilation] = True
+    return cold
+
+
 def _by_variant(
     launches: Launches, warmup: Warmup
 ) -> Iterator[tuple[int, Integers, Integers, NDArray[np.bool_], int]]:
     """In order of first launch: the variant; the positions, times and warm-up marks of its timed
     launches; and the number of untimed ones. CubeCL's and the runtime's own are left out."""
     has_untimed = launches.durations_ns.min(initial=0) < 0
-    cold = launches.has_role(Role.TRIAL) & (warmup != 0)
-    if isinstance(launches, Log) and warmup != 0:
-        cold[launches.after_compilation] = True
+    cold = _cold_marks(launches, warmup)
     has_cold = cold.any()
     is_own = launches.has_role(Role.PROGRAM, Role.TRIAL)
     groups = positions_by_id(launches.variant_ids, len(launches.variants))
@@ -83,10 +88,26 @@ def _by_variant(
 
 
 def warmup_marks(launches: Launches, warmup: Warmup) -> NDArray[np.bool_]:
-    """For each launch, whether it is warm-up."""
-    marks = np.zeros(len(launches.durations_ns), np.bool_)
-    for _, positions, _, is_warmup, _ in _by_variant(launches, warmup):
-        marks[positions] = is_warmup
+    """For each launch, whether it is warm-up. Few variants need more than their first marked."""
+    is_own = launches.has_role(Role.PROGRAM, Role.TRIAL) & (launches.durations_ns >= 0)
+    marks = _cold_marks(launches, warmup) & is_own
+    is_device = isinstance(launches, Trace) and not launches.is_software
+    if not is_own.any() or warmup == 0 or (warmup == "auto" and is_device):
+        return marks
+    positions, count = np.flatnonzero(is_own), len(launches.variants)
+    ids = launches.variant_ids[positions]
+    positions = positions[np.argsort(ids.astype(np.min_scalar_type(count)), kind="stable")]
+    sizes = np.bincount(ids)
+    sizes = sizes[sizes > 0]
+    starts, times = np.cumsum(sizes) - sizes, launches.durations_ns[positions]
+    least = _leading_warmup(launches, times[:0], warmup)
+    leading = np.minimum(sizes, min(least, len(times)))
+    if warmup == "auto":
+        for n in np.flatnonzero(sizes > least + _FEWEST_TO_JUDGE):
+            if times[starts[n] + least] > 2 * times[starts[n] + sizes[n] - 1]:
+                leading[n] = _leading_warmup(launches, times[starts[n] :][: sizes[n]], warmup)
+    ranks = np.arange(leading.sum()) - np.repeat(np.cumsum(leading) - leading, leading)
+    marks[positions[np.repeat(starts, leading) + ranks]] = True
     return marks
 
 

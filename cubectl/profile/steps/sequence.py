@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cubectl.profile.model.columns import pieces, where
 from cubectl.profile.model.launches import Integers, Launches, Role
-from cubectl.profile.model.names import KernelName
+from cubectl.profile.model.names import KernelName, base_name
 from cubectl.profile.model.trace import COPY, CopyKind, HostWork, Place, Table, Trace, is_at
 from cubectl.profile.steps.model import Ids
 
@@ -71,7 +71,7 @@ class Sequence:
         """Variants of one function are one symbol, since other shapes swap them."""
         numbers: dict[str, int] = {}
         names = self.launches.variants
-        by_variant = [numbers.setdefault(name.identity.function, len(numbers)) for name in names]
+        by_variant = [numbers.setdefault(base_name(name.kernel), len(numbers)) for name in names]
         return self.variants if len(numbers) == len(names) else self._symbols(by_variant)
 
     @cached_property

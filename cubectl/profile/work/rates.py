@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 
 from cubectl.profile.model.columns import positions_by_id
-from cubectl.profile.model.identity import hash_of
 from cubectl.profile.model.launches import Integers, Role
-from cubectl.profile.model.names import KernelName, base_name
+from cubectl.profile.model.names import KernelName, identity_of
 from cubectl.profile.model.trace import Trace
 from cubectl.profile.work.model import Peaks, Size, Work, added
 
@@ -56,8 +55,7 @@ class Medians:
 
 def _key(name: KernelName) -> str:
     """A run with a warm-up knows more of a name than one without, and both know its hash."""
-    suffix = hash_of(name.variant)
-    return base_name(name.variant) + suffix if suffix else name.variant
+    return identity_of(name.variant).variant_key or name.variant
 
 
 def rates_of(

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from cubectl.profile.comparison.ruling import Reason
 from cubectl.workflow.comparison.checkout import Checkout
 from cubectl.workflow.runs.run_record import Executable, RunRecord
-from cubectl.workflow.runs.sources import is_compiled
+from cubectl.workflow.runs.sources import is_compiled, sources_of
 
 # These run the program, and are not it.
 _TOOL_FOLDERS = re.compile(r"\A(/usr)?/(s?bin|lib\w*)/|/toolchains/[^/]+/")
@@ -56,7 +56,4 @@ def _holds(folder: str, checkout: Checkout, changed: Sequence[str]) -> bool:
 
 def _is_from(program: Executable, checkout: Checkout) -> bool:
     """An edit may leave the code as it was. Cargo's list of sources shows whose it compiled."""
-    path = Path(program.path)
-    sources = path.with_name(f"{path.name}.d")
-    own = os.fsencode(os.path.realpath(checkout.folder)).replace(b" ", b"\\ ")
-    return sources.is_file() and own in sources.read_bytes().partition(b": ")[2]
+    return any(map(checkout.owns, sources_of(Path(program.path))))

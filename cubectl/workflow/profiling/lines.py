@@ -27,7 +27,7 @@ _CRATE_FOLDER = r"-\d+\.\d+\.\d+[^/]*/"
 _RECORD = "record with `cubectl run --sample` on CUDA, or `cubectl run --count` on Vulkan"
 _UNTIMED = (
     "the run has no kernel times, so a kernel that fills few multiprocessors takes far more of "
-    "the time than its share here; `cubectl run --sample --timer gpu` records both"
+    "the time than its share here; `cubectl run --sample` records both"
 )
 _BUILD = (
     "build with CUBECL_DEBUG=1, which `cubectl run --sample -- cargo run` sets and --count "

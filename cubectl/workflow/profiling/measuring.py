@@ -20,13 +20,15 @@ from cubectl.profile.comparison.measurements import (
     Reduction,
     Source,
 )
-from cubectl.profile.comparison.reducing import Reducer, overview_of, reduce_counts
+from cubectl.profile.comparison.overview import overview_of
+from cubectl.profile.comparison.reducing import Reducer, reduce_counts
 from cubectl.profile.comparison.results import Diff
 from cubectl.profile.comparison.ruling import Reason
 from cubectl.profile.comparison.usage import Resource
 from cubectl.profile.comparison.wording import fix_for, reason_text
 from cubectl.profile.lines.model import portable_path
 from cubectl.profile.model.launches import Launches
+from cubectl.profile.steps.model import StepRule
 from cubectl.profile.work.model import CountedRun
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.finding import Recorded
@@ -44,7 +46,7 @@ _CHOOSERS = ("BURN_DEVICE", "CUBECL_WGPU_DEFAULT_DEVICE")
 
 
 def reduction_of(settings: ProfileSettings) -> Reduction:
-    return Reduction(settings.group_by, settings.warmup, settings.step_at)
+    return Reduction(settings.group_by, settings.warmup, settings.step_at, settings.steps)
 
 
 def criteria_of(settings: ProfileSettings) -> Criteria:
@@ -102,8 +104,9 @@ class Side:
     def _read(self) -> None:
         wanted = [reduction for reduction in self._wanted if reduction not in self._results]
         reducers = {reduction: Reducer(reduction) for reduction in wanted}
+        rules = {one: StepRule(one.step_at, one.steps) for one in wanted}
         for number, launches in enumerate(self._whole_runs()):
-            overviews = {at: overview_of(launches, at) for at in {one.step_at for one in wanted}}
+            overviews = {rule: overview_of(launches, rule) for rule in set(rules.values())}
             for reduction in wanted:
                 run = launches
                 if (like := self._wanted[reduction]) and reduction.warmup is None:
@@ -111,7 +114,7 @@ class Side:
                         warmup = version_1.warmup_of(like, launches)
                         reducers[reduction] = Reducer(replace(reduction, warmup=warmup))
                     run = version_1.with_roles_as_in(like, launches, warmup)
-                reducers[reduction].add(run, overviews[reduction.step_at])
+                reducers[reduction].add(run, overviews[rules[reduction]])
             if self._observe:
                 self._observe(launches)
         counts = _with_shared_paths(reduce_counts(self.counted)) if self.counted else None
@@ -217,6 +220,8 @@ class Comparison:
         self._base, self._new, self._settings = base, new, settings
         self._stored = base.stored or new.stored
         self._reduction = self._stored.reduction if self._stored else reduction_of(settings)
+        # A count of steps fits only runs of one length, so the settings' comes first.
+        self._reduction = replace(self._reduction, steps=settings.steps or self._reduction.steps)
         if base.stored and new.stored:
             _require_alike(base.stored.reduction, new.stored.reduction)
         for side in (base, new):

@@ -3,14 +3,16 @@
 import os
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from cubectl.profile.comparison.measurements import Measurements, Recording
 from cubectl.profile.comparison.wording import listed
 from cubectl.workflow.inputs.reading import Inputs, is_baseline
 from cubectl.workflow.runs.run_record import RunRecord
-from cubectl.workflow.runs.sources import is_compiled
+from cubectl.workflow.runs.sources import is_compiled, sources_of
 from cubectl.workflow.runs.tree import changed_since
 
 _PROSE = {".md", ".rst", ".adoc", ".html", ".png", ".jpg", ".svg", ".pdf"}
@@ -21,9 +23,22 @@ def as_the_present_tree(measured: Measurements, inputs: Inputs) -> Measurements:
     stale = (
         Recording(str(folder), (), 0, changed_since=why)
         for folder, record in inputs.records.items()
-        if (why := _difference(record))
+        if (why := _difference(record) or next(_not_rebuilt(record), None))
     )
     return replace(measured, recordings=(*measured.recordings, *stale))
+
+
+def _not_rebuilt(record: RunRecord) -> Iterator[str]:
+    """A source that was edited after its program was built, and before that ran."""
+    ran = {
+        Path(one.path) for repeat in record.repeats for one in repeat.executables if one.used_gpu
+    }
+    for program in ran:
+        with suppress(OSError, ValueError):  # Both are gone, or from another machine.
+            built, started = program.stat().st_mtime, datetime.fromisoformat(record.started)
+            for source in sources_of(program):
+                if built < source.stat().st_mtime < started.timestamp():
+                    yield f"{program.name} was not built again after {source.name} changed"
 
 
 def _git(*arguments: str) -> str:

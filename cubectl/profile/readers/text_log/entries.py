@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     """The characters between the number and the space before the next bar."""
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def parse_entry(rest: bytes) -> Entry | None:
     text = rest.decode(errors="replace")
     if (glued := _GLUED.search(text)) and "\n" not in text[: glued.start()]:
