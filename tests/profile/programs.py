@@ -69,13 +69,21 @@ def recurrent(chosen):
     return model.setup + events, 40
 
 
+def of_a_few_lengths(chosen):
+    shortest, spread = chosen.choice([2, 3, 6]), chosen.choice([1, 2, 4])
+    layer, events = chosen.choice([["a"], ["a", "b"], ["a", "b", "c"]]), []
+    for _ in range(30):
+        events += ["embed", *layer * chosen.randint(shortest, shortest + spread), "head", READ]
+    return events, 30
+
+
 def decoding(chosen):
     model, count = Model(chosen), chosen.choice([16, 48, 100])
     layer = model.layer + ["max", READ] * chosen.randint(0, 1)
     return model.setup + ["embed", *layer * model.layers, "head", "argmax", READ] * count, count
 
 
-KINDS = [logging_rarely, epochs, accumulating, recurrent, decoding]
+KINDS = [logging_rarely, epochs, accumulating, recurrent, of_a_few_lengths, decoding]
 
 
 def program(kind, seed):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-PIECE = 1 << 18
+PIECE = 1 << 16
 
 
 def pieces(length: int) -> Iterator[slice]:
@@ -14,7 +14,7 @@ def pieces(length: int) -> Iterator[slice]:
 
 
 def sums_by_id(
-    ids: NDArray[np.int32], count: int, values: NDArray[np.int64] | None = None
+    ids: NDArray[Any], count: int, values: NDArray[np.int64] | None = None
 ) -> NDArray[np.int64]:
     """For each id below `count`, the sum of its positive values, or how often it occurs."""
     sums = np.zeros(count, np.int64)

@@ -24,8 +24,8 @@ class Intervals:
         starts, ends = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
-        if not len(starts):
-            return cls(starts, ends)
+        if (starts[1:] > ends[:-1]).all():
+            return cls(np.ascontiguousarray(starts), np.ascontiguousarray(ends))
         if (starts[1:] < starts[:-1]).any():
             order = np.argsort(starts, kind="stable")
             starts, ends = starts[order], ends[order]

@@ -93,7 +93,7 @@ class Trace(Launches):
     starts_ns: Integers
     setups: Table
     """Each distinct `SETUP`: where and in what shape launches ran."""
-    setup_ids: NDArray[np.int32]
+    setup_ids: NDArray[np.signedinteger]
     """For each launch, its index in `setups`."""
     leads_ns: NDArray[np.signedinteger] | None = None
     """For each launch, how long before its start it was issued. See `issued_ns`."""

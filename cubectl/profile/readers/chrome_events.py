@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from operator import attrgetter
 from typing import BinaryIO, Generic, NoReturn, TypeVar
 
 import msgspec
@@ -18,8 +19,8 @@ _FIRST_EVENT = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\[|"traceEvents"\s*:\s*\[')
 # Quotes are escaped within a string, so this matches only between two events.
 _BETWEEN_EVENTS = re.compile(rb'\}\s*,(?=\s*\{(?:\s*"args"|[^{}]*"ph"\s*:))')
 _LIST_END = re.compile(rb"(?:\A|\})\s*(?=\]\s*(?:\Z|\}|,\s*\"))")
-# From 2^43 µs on, a float no longer holds nanoseconds.
-_TOO_FINE_FOR_A_FLOAT = re.compile(rb'"ts"\s*:\s*(?:[89]\d{12}|\d{14,})\.\d*[1-9]')
+_EXACT_IN_A_FLOAT = 1 << 43  # From so many µs on, a float no longer holds nanoseconds.
+_HAS_NANOSECONDS = re.compile(rb'"ts"\s*:\s*\d+\.\d*[1-9]')
 _OF_THE_DEVICE = re.compile(rb'"cat"\s*:\s*"(?:kernel|(?:gpu_)?mem(?:cpy|set))"', re.IGNORECASE)
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError)
 
@@ -112,8 +113,11 @@ class EventStream:
         return events
 
     def _counted(self, text: bytes) -> list[AnyEvent]:
-        decoder = _EXACT if _TOO_FINE_FOR_A_FLOAT.search(text) else _QUICK
-        events: list[AnyEvent] = [*decoder.decode(b"[" + text + b"]")]
+        listed = b"[%b]" % text
+        events: list[AnyEvent] = [*_QUICK.decode(listed)]
+        latest = max(filter(None, map(attrgetter("ts"), events)), default=0)
+        if latest >= _EXACT_IN_A_FLOAT and _HAS_NANOSECONDS.search(text):
+            events = [*_EXACT.decode(listed)]
         self.count += len(events)
         return events
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -24,6 +25,7 @@ from cubectl.profile.readers.trace_builder import (
     LATEST_NS,
     Setup,
     TraceBuilder,
+    Triple,
     copy_kind,
 )
 
@@ -45,6 +47,8 @@ _FILLS = ("gpu_memset", "memset")
 _COPIES = ("gpu_memcpy", "memcpy", *_FILLS)
 _GPU_TYPES = (1, 6)  # CUDA and HIP, in PyTorch's DeviceType.
 _NO_DETAILS = Details()
+_TRACK = attrgetter("pid", "tid")
+_SHAPE = attrgetter("device", "stream", "grid", "block", "registers", "shared_bytes")
 _WHY_EMPTY = (
     "this Chrome trace has no event of the category `kernel`",
     "record it with PyTorch's profiler, and ProfilerActivity.CUDA among the activities",
@@ -128,13 +132,32 @@ class _Events:
             if category in _SPANS:
                 self._add_spans(own, _SPANS[category])
             elif category == "kernel":
-                for name, span, setup, details in _on_the_device(own):
-                    self.builder.add_launch(name, *span, setup, details.correlation)
+                self._add_launches(own)
             elif category in _COPIES:
-                for name, span, place, details in _on_the_device(own):
-                    kind = CopyKind.FILL if category in _FILLS else copy_kind(name)
-                    facts = details.bytes, place, details.correlation, "Pageable" in name
-                    self.builder.add_copy(kind, span, *facts)
+                self._add_copies(own, category in _FILLS)
+
+    def _add_launches(self, events: Sequence[AnyEvent]) -> None:
+        details = [event.args or _NO_DETAILS for event in events]
+        kernels, setups = self.builder.kernels, self.builder.setups
+        shapes = list(zip(map(_TRACK, events), map(_SHAPE, details), strict=True))
+        numbers = {
+            key: setups.setdefault(Setup(*_place(*key[0], *key[1][:2]), *key[1][2:]), len(setups))
+            for key in dict.fromkeys(shapes)
+        }
+        self.builder.add_launches(
+            *_device_spans(events),
+            [kernels.setdefault(event.name or "", len(kernels)) for event in events],
+            list(map(numbers.__getitem__, shapes)),
+            [one.correlation for one in details],
+        )
+
+    def _add_copies(self, events: Sequence[AnyEvent], are_fills: bool) -> None:
+        spans = zip(*(column.tolist() for column in _device_spans(events)), strict=True)
+        for event, span in zip(events, spans, strict=True):
+            one, name = event.args or _NO_DETAILS, event.name or ""
+            place = Setup(*_place(event.pid, event.tid, one.device, one.stream))
+            kind = CopyKind.FILL if are_fills else copy_kind(name)
+            self.builder.add_copy(kind, span, one.bytes, place, one.correlation, "Pageable" in name)
 
     def _add_spans(self, events: Sequence[AnyEvent], kind: HostWork) -> None:
         self.process = self.process or _number(events[0].pid)
@@ -154,7 +177,7 @@ class _Events:
             list(map(numbers.__getitem__, names)),
             links,
         )
-        self.builder.add_spans((0, *(np.array(column, np.int64) for column in columns)))
+        self.builder.add_spans(0, *columns)
 
     def _add_memory(self, event: AnyEvent) -> None:
         """What PyTorch's pool holds, which is what the driver would see."""
@@ -177,18 +200,15 @@ class _Events:
         return self.builder.finish(reading, "kineto", _WHY_EMPTY, self.process)
 
 
-def _on_the_device(
-    events: Sequence[AnyEvent],
-) -> Iterator[tuple[str, tuple[int, int], Setup, Details]]:
+def _device_spans(events: Sequence[AnyEvent]) -> tuple[Integers, Integers]:
     starts, ends = _spans(events)
-    is_damaged = (starts == -LATEST_NS) | (ends < starts)
-    spans = zip(starts.tolist(), ends.tolist(), strict=True)
-    for event, span, has_damage in zip(events, spans, is_damaged.tolist(), strict=True):
-        if has_damage or event.name is None:
-            raise ValueError(f"{event.name} is damaged: ts is {event.ts}, and dur {event.dur}")
-        one = event.args or _NO_DETAILS
-        # A device's event has the device as its pid, and the stream as its tid.
-        device = _number(event.pid if one.device is None else one.device)
-        stream = _number(event.tid if one.stream is None else one.stream)
-        setup = Setup(0, device, stream, one.grid, one.block, one.registers, one.shared_bytes)
-        yield event.name, span, setup, one
+    is_damaged = (starts == -LATEST_NS) | (ends < starts) | [not event.name for event in events]
+    if is_damaged.any():
+        event = events[int(is_damaged.argmax())]
+        raise ValueError(f"{event.name} is damaged: ts is {event.ts}, and dur {event.dur}")
+    return starts, ends
+
+
+def _place(pid: Number, tid: Number, device: Number, stream: Number) -> Triple:
+    """A device's event has the device as its pid, and the stream as its tid."""
+    return 0, _number(pid if device is None else device), _number(tid if stream is None else stream)

@@ -231,6 +231,9 @@ class _Builder:
         ]
         variants = self._named([*entry_points], reading)
         variant_ids = np.array(by_setting, np.int32)[ids]
+        setup_ids = ids.astype(np.min_scalar_type(-len(settings) - 1))
+        del ids, self.setting_ids
+        pa.default_memory_pool().release_unused()
         setups = np.zeros(len(settings), trace.SETUP)
         setups["process"] = [pid for pid, _ in processes]
         _copy_fields(settings, setups)
@@ -253,7 +256,7 @@ class _Builder:
             incomplete=self._why_incomplete(),
             starts_ns=starts,
             setups=setups,
-            setup_ids=ids,
+            setup_ids=setup_ids,
             leads_ns=leads,
             copies=_table(map(_copies, self._blocks(Kind.COPY)), trace.COPY, "start"),
             host=_table(host, trace.HOST, "start"),

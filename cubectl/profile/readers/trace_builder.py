@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cubectl.profile.model import trace
 from cubectl.profile.model.identity import EntryPoint, named_entry_points
@@ -112,9 +113,13 @@ class TraceBuilder:
         kind = HostWork.OPERATOR if _OPERATOR.match(name) else HostWork.RANGE
         self._host.extend((*thread, *span, kind, self.span_name(name), NO_LINK))
 
-    def add_spans(self, columns: Iterable[Any]) -> None:
+    def add_launches(self, *columns: ArrayLike) -> None:
+        """Many at once: starts, ends, indexes of `kernels` and of `setups`, and links."""
+        self._launches.frombytes(_rows(columns))
+
+    def add_spans(self, *columns: ArrayLike) -> None:
         """Many at once, with the fields of `trace.HOST`."""
-        self._host.frombytes(np.column_stack(np.broadcast_arrays(*columns)).astype("i8").tobytes())
+        self._host.frombytes(_rows(columns))
 
     def span_name(self, name: str) -> int:
         return self.span_names.setdefault(name, len(self.span_names))
@@ -209,6 +214,11 @@ def _placed(starts: Integers, issued: Integers, lacks_times: Any) -> tuple[Integ
         latest = np.where(is_placed, np.arange(len(starts)), is_placed.argmax())
         starts = starts[np.maximum.accumulate(latest)]
     return starts, np.where(is_placed, issued, starts)
+
+
+def _rows(columns: Iterable[ArrayLike]) -> bytes:
+    arrays = (np.asarray(column, np.int64) for column in columns)
+    return np.column_stack(np.broadcast_arrays(*arrays)).tobytes()
 
 
 def _columns(values: "array[int]", count: int) -> Integers:

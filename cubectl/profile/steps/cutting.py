@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.steps.model import Cut, Ids
 from cubectl.profile.steps.nesting import choose_step, trades_in_each_turn
-from cubectl.profile.steps.repetition import Loop, contents, find_loops, hold_the_usual_kernels
+from cubectl.profile.steps.repetition import (
+    ALIKE,
+    Loop,
+    contents,
+    find_loops,
+    hold_the_usual_kernels,
+)
 from cubectl.profile.steps.sequence import Sequence
 
 _LEAST_LIKENESS, _SURE_LIKENESS = 0.7, 0.9
@@ -31,7 +37,7 @@ def readings_of(sequence: Sequence) -> Readings | None:
     if not (loops := find_loops(sequence.variants, sequence.kernels)):
         return None
     choice = choose_step(loops, sequence)
-    best = _turns(choice.step, sequence)
+    best = _mended(_turns(choice.step, sequence), sequence)
     # The first step may differ, so of three the other two are all the evidence.
     if len(best) < _FEWEST_STEPS + (len(set(best.sizes[1:3])) > 1):
         return None
@@ -43,20 +49,48 @@ def readings_of(sequence: Sequence) -> Readings | None:
     return Readings(best, rivals, lambda: [_turns(loop, sequence) for loop in choice.others])
 
 
+def _mended(cut: Cut, sequence: Sequence) -> Cut:
+    """Steps that hold now one read-back and now several, each after the same kernels, were cut
+    at an anchor that chance gave to some."""
+    reads = sequence.read_backs
+    held = np.diff(np.searchsorted(reads, [cut.first, cut.stop], side="right"), axis=0)[0]
+    if len(reads) <= len(cut) or not len(cut) or (held == np.median(held)).mean() > _SURE_LIKENESS:
+        return cut
+    bounds = np.union1d(reads, [0])
+    is_alike = hold_the_usual_kernels(sequence.variants, bounds[:-1], bounds[1:], likeness=1)
+    return Cut(cut.members, bounds[:-1], bounds[1:]) if is_alike[1:].all() else cut
+
+
 def _turns(loop: Loop, sequence: Sequence) -> Cut:
-    lengths = np.diff(loop.positions)[loop.is_typical]
-    is_even = np.abs(lengths - loop.period).max() <= _ALIKE_IN_LENGTH * loop.period
-    return Cut(sequence.members, *(_even_turns if is_even else _uneven_turns)(loop, sequence))
+    lengths = np.diff(loop.positions)
+    is_other = np.abs(lengths - loop.period) > _ALIKE_IN_LENGTH * loop.period
+    if is_other[loop.is_typical].any():
+        return Cut(sequence.members, *_uneven_turns(loop, sequence, sequence.kernels))
+    even = Cut(sequence.members, *_even_turns(loop, sequence))
+    if is_other.mean() < _ALIKE_IN_LENGTH:
+        return even
+    # Turns of another length are evaluations, unless they launch all that the usual ones do.
+    uneven = Cut(sequence.members, *_uneven_turns(loop, sequence, sequence.variants, likeness=1))
+    has_many_lengths = len(np.unique(uneven.sizes[1:])) > 2
+    return uneven if len(uneven) + has_many_lengths > len(even) else even
 
 
-def _uneven_turns(loop: Loop, sequence: Sequence) -> tuple[Integers, Integers]:
-    """Each begins at its anchor, or at the read-back that comes a fixed way before."""
+def _uneven_turns(
+    loop: Loop, sequence: Sequence, symbols: Ids, likeness: float = ALIKE
+) -> tuple[Integers, Integers]:
+    """Each ends at its one read-back. With more, it begins at the one that comes a fixed way
+    before its anchor, or else at that."""
     found, reads = loop.occurrences()[0], sequence.read_backs
-    lags = found - np.append(reads, 0)[np.searchsorted(reads, found, side="right") - 1]
+    held = np.searchsorted(reads, found, side="right")
+    lags = found - np.append(reads, 0)[held - 1]
     back = int(np.median(lags))
-    first = np.unique(np.maximum(found - back * (2 * (lags == back).sum() > len(lags)), 0))
+    first = np.maximum(found - back * (2 * (lags == back).sum() > len(lags)), 0)
+    if (np.diff(held) == 1).mean() > _SURE_LIKENESS:
+        is_first_begun = held[0] == 0 and lags[0] > np.median(lags[1:]) == lags[1:].max()
+        first = np.append(reads[reads < len(sequence)], first[:1] if is_first_begun else 0)
+    first = np.union1d(first, [0])
     stop = np.append(first[1:], len(sequence))
-    is_step = hold_the_usual_kernels(sequence.kernels, first, stop)
+    is_step = hold_the_usual_kernels(symbols, first, stop, likeness)
     return first[is_step], stop[is_step]
 
 

@@ -110,8 +110,11 @@ def _steps_with_news(cut: Cut, sequence: Sequence) -> Integers:
     launches = sequence.launches
     firsts = np.full(len(launches.variants), len(launches.variant_ids))
     for piece in pieces(len(sequence)):
-        np.minimum.at(firsts, sequence.variants[piece], sequence.members[piece])
-    trials = np.flatnonzero(launches.has_role(Role.TRIAL, Role.CALIBRATION))
+        is_new = (firsts == len(launches.variant_ids))[sequence.variants[piece]]
+        np.minimum.at(firsts, sequence.variants[piece][is_new], sequence.members[piece][is_new])
+    trials = firsts[:0]
+    if launches.roles is not None:
+        trials = np.flatnonzero(launches.has_role(Role.TRIAL, Role.CALIBRATION))
     novelties = np.concatenate([firsts[firsts < len(launches.variant_ids)], trials])
     begins = np.maximum.accumulate(cut.members[np.minimum(cut.first, len(cut.members) - 1)])
     # What came before the first step is new to it too, but for a server's warm-up.

@@ -19,7 +19,7 @@ _NEARLY_ALL = 0.9
 _MOST_MICRO_BATCHES = 8
 _RERUN_SHARE = 0.6
 _COMPARED_ROUNDS = 16
-_WORTH_OF_EXACT = 0.15
+_WORTH_OF_EXACT, _WORTH_OF_A_READ = 0.15, 0.5
 _LEAST_MEETING = 0.3
 
 
@@ -73,6 +73,7 @@ def _levels(loops: list[Loop], sequence: Sequence) -> list[Loop]:
         before = np.searchsorted(reads, loop.positions, side="right") - 1
         lag = np.median(loop.positions - np.append(reads, 0)[before])
         coverage = round(loop.coverage, 2) + _WORTH_OF_EXACT * loop.is_exact
+        coverage += _WORTH_OF_A_READ * ((np.diff(before) == 1).mean() > _NEARLY_ALL)
         return coverage, len(loop.positions) * (-1 if loop.is_exact else 1), -float(lag)
 
     # Turns that never meet are a stretch of some larger turn.

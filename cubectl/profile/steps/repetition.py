@@ -18,12 +18,13 @@ Hashes = NDArray[np.uint64]
 
 # Loops are looked for in so many launches, so a step may have a third as many.
 WINDOW = 1 << 18
+ALIKE = 0.8
 _ANCHOR_LENGTHS = (1, 4, 16)
 _MOST_COUNTS, _ANCHORS_OF_A_COUNT = 48, 3
 _LEAST_COVERAGE = 0.5
-_ALIKE, _EVEN = 0.8, 0.03
+_EVEN, _NEARLY_ALL = 0.03, 0.85
 _COMPARED_PIECES = 8
-_LARGEST_TABLE = 1 << 24
+_LARGEST_TABLE = 1 << 22
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -71,16 +72,22 @@ def contents(symbols: Ids, starts: Integers, ends: Integers) -> Hashes:
     return sums[ids[len(starts) :]] - sums[ids[: len(starts)]]
 
 
-def hold_the_usual_kernels(kernels: Ids, starts: Integers, ends: Integers) -> NDArray[np.bool_]:
+def _counts(kernels: Ids, starts: Integers, ends: Integers) -> NDArray[np.int32]:
+    """How often each piece launches each kernel."""
+    counts = np.zeros((len(starts), int(kernels.max()) + 1), np.int32)
+    for row, start, end in zip(counts, starts.tolist(), ends.tolist(), strict=True):
+        row[:] = np.bincount(kernels[start:end], minlength=len(row))
+    return counts
+
+
+def hold_the_usual_kernels(
+    kernels: Ids, starts: Integers, ends: Integers, likeness: float = ALIKE
+) -> NDArray[np.bool_]:
     """Which pieces launch nearly the same kernels as most do, however often."""
-    present = np.zeros((len(starts), int(kernels.max()) + 1), np.bool_)
-    for row, start, end in zip(present, starts.tolist(), ends.tolist(), strict=True):
-        row[kernels[start:end]] = True
+    present = _counts(kernels, starts, ends) > 0
     is_usual = present.mean(axis=0) >= 0.5
-    is_alike: NDArray[np.bool_] = (present & is_usual).sum(1) >= _ALIKE * (present | is_usual).sum(
-        1
-    )
-    return is_alike
+    shared, either = (present & is_usual).sum(axis=1), (present | is_usual).sum(axis=1)
+    return np.asarray(shared >= likeness * either)
 
 
 def find_loops(variants: Ids, kernels: Ids) -> list[Loop]:
@@ -162,11 +169,16 @@ def _with_alike_turns(anchor: Loop, kernels: Ids, triples: Hashes) -> Loop | Non
         for some in (chosen, chosen - 1)
     )
     shares = [len(a & b) / max(len(a), len(b), 1) for a, b in zip(orders, earlier, strict=True)]
-    if len(shares) < 3 or np.median(shares) < _ALIKE:
+    if len(shares) < 3 or np.median(shares) < ALIKE:
         return None
     # Among a few kernels, any long piece holds every order of three.
     first = kernels[positions[chosen[0]] : positions[chosen[0] + 1]]
     if max(map(len, orders)) >= len(np.unique(first)) ** 3 / 2:
+        return None
+    # An anchor that some turns lack makes pieces of several, in which nothing comes equally often.
+    counts = _counts(kernels, positions[:-1], positions[1:])
+    usual = np.median(counts, axis=0)
+    if ((counts == usual) & (usual > 0)).mean(axis=0).max() < _NEARLY_ALL:
         return None
     is_typical = hold_the_usual_kernels(kernels, positions[:-1], positions[1:])
     is_even = np.abs(lengths - np.median(lengths)) <= _EVEN * np.median(lengths)

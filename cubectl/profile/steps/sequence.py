@@ -56,7 +56,7 @@ class Sequence:
         return replace(self, members=self.members[is_there], copies=copies)
 
     def _symbols(self, by_variant: Any) -> Ids:
-        table = np.array(by_variant, np.int16 if len(by_variant) < 1 << 15 else np.int32)
+        table = np.array(by_variant, np.min_scalar_type(-len(by_variant) - 1))
         symbols = np.empty(len(self), table.dtype)
         for piece in pieces(len(self)):
             symbols[piece] = table[self.launches.variant_ids[self.members[piece]]]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.errors import InputError
+from cubectl.profile.model.columns import PIECE
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers, Launches
 from cubectl.profile.model.trace import CopyKind, HostWork, Table, Trace
@@ -18,7 +19,7 @@ from cubectl.profile.timeline.lane import Lane, Stretch
 
 # The host issues a launch in less, even in a debug build. A longer gap has some other reason.
 SHORT_GAP_NS = 100_000
-_MOST_GAPS_OF_A_STRETCH = 1 << 13
+_MOST_GAPS = 1 << 18
 
 GAP = np.dtype([("start", "i8"), ("end", "i8"), ("cause", "i1"), ("thread", "i8")])
 
@@ -142,10 +143,11 @@ def _account(lane: Lane, steps: Steps | None) -> Account:
     moments = np.unique(np.concatenate([starts, ends, lane.span]))
     changes = np.zeros((len(moments), len(Cause) + 2), np.int64)
     gaps = [np.empty(0, GAP)]
+    most = max(_MOST_GAPS * PIECE // max(len(lane.trace.starts_ns), 1), PIECE >> 7)
     for stretch in lane.stretches(int(moments[0]), int(moments[-1]), moments):
         parts = lane.host.split(stretch.gaps)
         _add(changes, moments, stretch, parts)
-        gaps.append(longer_gaps(stretch, parts, _MOST_GAPS_OF_A_STRETCH))
+        gaps.append(longer_gaps(stretch, parts, most))
     steady = steps.steady if steps else np.ones(1, np.bool_)
     running = np.cumsum(changes, axis=0, out=changes)
     return Account(lane, steps, starts, ends, steady, np.concatenate(gaps), moments, running)

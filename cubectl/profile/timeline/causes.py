@@ -79,6 +79,7 @@ class Host:
         self._is_step = np.append(marks_a_step(trace)[is_own], np.zeros(len(generating), np.bool_))
         self._lacking, self._issues = trace.moments_without_times(process), issues
         self._names = trace.span_names
+        self._calls: dict[int, Integers] = {}
         self._layers: dict[int, list[tuple[Cause, Intervals]]] = {}
 
     def split(self, gaps: Gaps) -> Integers:
@@ -118,16 +119,17 @@ class Host:
 
     def _returns(self, thread: int, issued: Integers) -> Integers:
         """When the calls that began then ended, where the source has them."""
-        rows = self._calls[self._calls["thread"] == thread]
-        if not len(rows):
+        if thread not in self._calls:
+            is_call = np.isin(self._rows["kind"], (HostWork.ISSUING, HostWork.WAITING))
+            rows = self._rows[
+                is_call & (self._rows["thread"] == thread) & (self._rows["link"] >= 0)
+            ]
+            self._calls[thread] = np.array(spans(rows))
+        starts, ends = self._calls[thread]
+        if not len(starts):
             return issued
-        at = np.minimum(np.searchsorted(rows["start"], issued), len(rows) - 1)
-        return np.where(rows["start"][at] == issued, rows["end"][at], issued)
-
-    @cached_property
-    def _calls(self) -> Table:
-        kinds = self._rows["kind"]
-        return self._rows.compress((kinds == HostWork.ISSUING) | (kinds == HostWork.WAITING))
+        at = np.minimum(np.searchsorted(starts, issued), len(starts) - 1)
+        return np.where(starts[at] == issued, ends[at], issued)
 
     def _layers_of(self, thread: int) -> list[tuple[Cause, Intervals]]:
         """The surest evidence first, each joined with all before it."""

@@ -71,15 +71,17 @@ class Lane:
         ids = self.trace.variant_ids
         firsts = np.full(len(self.trace.variants), len(ids))
         for piece in pieces(len(ids)):
-            np.minimum.at(firsts, ids[piece], np.arange(len(ids[piece])) + piece.start)
+            new = np.flatnonzero((firsts == len(ids))[ids[piece]]) + piece.start
+            np.minimum.at(firsts, ids[new], new)
         return np.sort(firsts[firsts < len(ids)])
 
     @cached_property
     def read_backs(self) -> Table:
-        """Copies to the host with no launch between them are one."""
+        """Copies to the host are one if neither a launch nor the end of a wait parts them."""
         reads = self.copies[self.copies["kind"] == CopyKind.TO_HOST]
-        following = np.searchsorted(self.trace.starts_ns, reads["start"])
-        return np.compress(np.diff(following, append=_NEVER) > 0, reads)
+        waited = np.sort(self.host_work(HostWork.WAITING)["end"])
+        passed = sum(np.searchsorted(at, reads["start"]) for at in (self.trace.starts_ns, waited))
+        return np.compress(np.diff(passed, append=_NEVER) > 0, reads)
 
     @cached_property
     def host(self) -> Host:
@@ -116,7 +118,12 @@ class Lane:
 
     @cached_property
     def _longest_ns(self) -> int:
-        return int(self.trace.durations_ns.max(initial=0))
+        longest_copy = (self.copies["end"] - self.copies["start"]).max(initial=0)
+        return int(self.trace.durations_ns.max(initial=longest_copy))
+
+    @cached_property
+    def _copy_starts(self) -> Integers:
+        return np.ascontiguousarray(self.copies["start"])
 
     def _stretch(self, start: int, end: int, cuts: Integers) -> Stretch:
         trace, copies = self.trace, self.copies
@@ -125,7 +132,8 @@ class Lane:
         if own.durations_ns.min(initial=0) < 0:
             own = own.only(own.durations_ns >= 0)
         starts, ends = own.starts_ns, own.starts_ns + own.durations_ns
-        copies = copies[(copies["end"] >= start) & (copies["start"] <= starts.max(initial=end))]
+        low, high = np.searchsorted(self._copy_starts, [start - self._longest_ns, end])
+        copies = copies[max(low - 1, 0) : high + 1]
 
         kernels = all_kernels = Intervals.union((starts, ends))
         communication = Intervals(starts[:0], ends[:0])
