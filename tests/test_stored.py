@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import RECORDINGS, ROOT
 
 V1, V2 = (ROOT / "tests" / "stored" / version for version in ("v1", "v2"))
@@ -39,6 +41,12 @@ def test_a_run_of_the_gpu_timer(cubectl):
     summary = cubectl("profile", "summary", V2 / "run", "--per-step", "--json").json
     assert (summary["timer"], summary["launches"] / summary["steps"]) == ("cuda", 268)
     assert summary["hot_spot"] == "ReduceKernel | TensorArgs"
+
+
+@pytest.mark.parametrize("name", ["self-timed", "ranks"])
+def test_a_baseline_passes_against_its_run_though_that_is_now_read_otherwise(cubectl, name):
+    result = cubectl("profile", "diff", V2 / f"{name}.json", V2 / name, "--json")
+    assert (result.json["gate"], result.json["overall"]["change"]) == ("pass", 0)
 
 
 def test_a_baseline_of_the_gpu_timer(cubectl):

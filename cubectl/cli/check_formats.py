@@ -7,6 +7,7 @@ import typer
 
 from cubectl.cli.output import echo, note, print_json, printable, styled, warn
 from cubectl.cli.tables import markdown_text, print_markdown
+from cubectl.workflow.runs.sharing import without_home
 
 if TYPE_CHECKING:
     from cubectl.workflow.gates.model import Check, Checks
@@ -91,4 +92,7 @@ def _print_junit(result: "Checks") -> None:
             detail = ElementTree.SubElement(case, kind, message=printable(check.message))
         detail.text = _explanation(check)
     ElementTree.indent(root)
-    echo('<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode"))
+    echo(
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        + without_home(ElementTree.tostring(root, "unicode"))
+    )

@@ -92,7 +92,7 @@ def report(
     if origin != "flag" and not origin.startswith("CUBECTL_") and page != STANDARD_STREAM:
         _refuse_another_file(page, configuration.project_folder)
     inputs = open_inputs(configuration, [run] if run else None)
-    contents = gather(configuration, inputs, modules or ())
+    contents = gather(configuration, inputs, modules or (), is_present=not run)
     write_text(page, render(contents))
     warn_all(contents.notes)
     warn_all(f"{one.name}: {one.message}" for one in contents.checks if one.status == "error")

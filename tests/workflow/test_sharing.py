@@ -37,13 +37,14 @@ def run(tmp_path, monkeypatch):
         "report {} --base base -o -",
         "profile diff base {} --format markdown",
         "profile check {} --baseline base --format markdown",
+        "profile check {} --baseline base --format junit",
     ],
 )
 def test_no_argument_variable_or_home_folder_is_shared(cubectl, run, tmp_path, command):
     result = cubectl(*command.format(run).split())
     text = result.stdout.replace("\\", "")
     assert (result.status, SECRET in text, str(tmp_path) in text) == (0, False, False)
-    assert ("serve" in text) == ("markdown" not in command)
+    assert ("serve" in text) == ("baseline" in command.split() or "report" in command)
 
 
 def test_a_baseline_still_tells_other_arguments(cubectl, run):

@@ -1,6 +1,6 @@
 """One side's measurements as matrices: a row for each kernel, a column for each run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
@@ -15,9 +15,9 @@ _ABSENT = KernelRun()
 _SUMS = ("launches", "total_ns", "steady_launches", "steady_ns", "step_launches")
 
 
-def merged(run: Mapping[str, KernelRun], names: Sequence[str]) -> KernelRun:
+def merged(kernels: Iterable[KernelRun]) -> KernelRun:
     """Sums merge, and percentiles do not."""
-    parts = [run[name] for name in names if name in run]
+    parts = list(kernels)
     return KernelRun(**{key: sum(getattr(part, key) for part in parts) for key in _SUMS})
 
 
@@ -51,7 +51,7 @@ class Columns:
         for number, run in enumerate(runs):
             found = list(map(run.get, firsts, repeat(_ABSENT)))
             for row, names in lumped:
-                found[row] = merged(run, names)
+                found[row] = merged(run[name] for name in names if name in run)
             cells[number] = np.fromiter(chain.from_iterable(found), float, cells.shape[1])
         fields = cells.reshape(len(runs), len(rows), len(KernelRun._fields)).T
         return cls(

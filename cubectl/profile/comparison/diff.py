@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from cubectl.errors import InputError
-from cubectl.profile.comparison import alignment, evidence, wording
+from cubectl.profile.comparison import alignment, evidence, version_2, wording
 from cubectl.profile.comparison.alignment import CompareBy, Lengths
 from cubectl.profile.comparison.change import Change
 from cubectl.profile.comparison.clocks import compare_steps
@@ -44,6 +44,8 @@ def compare(base: Measurements, new: Measurements, criteria: Criteria | None = N
     """By kernel times and by counted work, where both sides have them, else by wall time."""
     criteria = criteria or Criteria()
     alignment.require_one_timer(base, new)
+    if version_2.is_older(base) and not version_2.is_older(new):
+        base, new = version_2.alike(base, new)
     has_times = base.has_times and new.has_times
     diff = Diff(
         len(base.runs) if has_times else len(base.wall_ns),
@@ -138,8 +140,7 @@ def _with_figures(
         return diff, []
     reason = Reason("cut_differently", base=steps.unlike[0], new=steps.unlike[1])
     # An older baseline was cut by other rules, and cannot be cut again.
-    is_older = any(run.untimed is None for run in (*base.figures, *new.figures))
-    if diff.step_gated and not is_older:
+    if diff.step_gated and not any(map(version_2.is_older, (base, new))):
         return diff, [reason]
     return replace(diff, notes=(*diff.notes, wording.reason_text(reason))), []
 

@@ -149,7 +149,7 @@ def _is_suspect(base: Values, new: Values, launches: Floats, slack: Floats, rule
 
 
 def _is_untested_rise(found: Estimates, rules: Rules) -> Flags:
-    least = _LARGE / 2 if rules.is_strict else 0
+    least = LARGE_FOR_A_RUN if rules.is_strict else 0
     return np.isnan(found.freedom) & (
         found.shift - found.slack >= math.log1p(max(rules.threshold, least))
     )

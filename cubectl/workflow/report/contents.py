@@ -102,14 +102,20 @@ class _Gathered:
         return [summarize_work(counted, timing, group_by=by) for by in ("kernel", "variant")]
 
 
-def gather(configuration: Configuration, inputs: Inputs, modules: Sequence[Path]) -> Report:
+def gather(
+    configuration: Configuration,
+    inputs: Inputs,
+    modules: Sequence[Path],
+    *,
+    is_present: bool = False,
+) -> Report:
     settings = configuration.settings
     if inputs.baseline:
         problem, fix = "a baseline has no single launches", "name a log or a run, and it as --base"
         raise InputError(problem, path=inputs.baseline, fix=fix)
     gathered = _Gathered(settings)
     by_kernel = settings.profile.model_copy(update={"group_by": "kernel"})
-    evidence = Evidence(by_kernel, lambda: inputs, gathered.add)
+    evidence = Evidence(by_kernel, lambda: inputs, gathered.add, is_present=is_present)
     if counted := evidence.side.counted:
         gathered.timing = WorkTiming(counted[0], settings.work)
     measured = evidence.measured
