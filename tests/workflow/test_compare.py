@@ -265,6 +265,12 @@ def test_one_build_on_both_sides_is_no_pass(cubectl, compiled, monkeypatch, way)
     assert ruling(cubectl(*words)) == (0, [])
 
 
+def test_a_program_of_the_system_is_the_same_for_both_sides(cubectl, compiled):
+    set_cost(2000)
+    result = cubectl("compare", "HEAD", "--json", "--no-profile", "--", "sleep", "0.1")
+    assert ruling(result) == (2, ["unknown_build"])
+
+
 def test_a_change_that_leaves_the_program_alone_passes(cubectl, compiled):
     Path("cost").write_text("not compiled")
     result = cubectl("compare", "HEAD", "--json", "--build", "./build.sh", "--", "target/app")

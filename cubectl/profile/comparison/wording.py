@@ -53,7 +53,7 @@ _SENTENCES: dict[Kind, str] = {
     "stale_run": "{subject} is not a run of the present tree: {detail}",
     "only_base_counted": "the base was counted, and the new side was not",
     "same_build": "the sides differ in git, and both ran {subject} {detail}",
-    "unknown_build": "the runs do not show which executables each side ran",
+    "unknown_build": "the sides differ in git, and ran no program but the system's",
     "untimed": "{new:,} launches have no time, and {base:,} in the base",
     "cut_differently": "the base was cut into {base:,} steps and the new side into {new:,} of "
     "another kind, so step times are not compared",
@@ -77,7 +77,7 @@ _FIXES: dict[Kind, str] = {
     "only_samples": "record both sides with `cubectl run --sample`",
     "same_build": "have each side build its own program, with `cargo run` or --build CMD, and name "
     "it by its path in the project",
-    "unknown_build": "see `cubectl doctor`",
+    "unknown_build": "run the program from the project, by `cargo run` or by its path",
     "nothing_in_common": "record whole runs of one program",
     "unsettled": "record both sides with a higher --repeat, or use `cubectl compare`",
     "out_of_time": "raise --time-limit, or use a quieter machine or --count",

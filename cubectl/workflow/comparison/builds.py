@@ -27,7 +27,8 @@ def _programs(record: RunRecord) -> list[Executable]:
 def same_builds(base: RunRecord, new: RunRecord, checkout: Checkout) -> Iterator[Reason]:
     if not (changed := checkout.changed_files()):
         return  # They are meant to be one program.
-    if not all(repeat.executables for side in (base, new) for repeat in side.repeats):
+    # Where only the command itself can be seen, as on macOS, Cargo is known to build in place.
+    if not (_programs(base) and _programs(new)) and PurePath(base.command[0]).stem != "cargo":
         yield Reason("unknown_build")
         return
     for one in (one for repeat in base.repeats for one in repeat.executables):
