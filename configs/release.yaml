@@ -6,6 +6,7 @@ version: 1
 run:
   command: [cargo, run, --release]
   spirv: true
+  timer: log # Up to CubeCL 0.10, modules get their source lines only while its log is on.
 
 spirv:
   # The modules with debug info. Keep them, to look up what users report.
