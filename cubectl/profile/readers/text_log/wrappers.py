@@ -14,6 +14,7 @@ _RECORD = rb'(?m)^[^\n]*?%s("(?:[^"\\\n]|\\.)*")[^\n]*'
 _SURE_ENTRY = r"\| (?=[^|\n]{11,}\|)[0-9][0-9.]*(?:ns|µs|\\u00b5s|ms|s) +\| (?:[A-Z]\w*|\w+::)"
 _SURE_LINE = r"\[START_KERNEL_COMPILATION\]|\|(?:⎺|⎼|⎯){8,}+\| ?"
 _OURS = re.compile(rf"{_SURE_ENTRY}|(?P<whole>{_SURE_LINE})".encode())
+_PLAIN_ENTRY = re.compile(r"\n?\| [0-9.]+(?:ns|µs|ms|s) +\| ".encode())
 _KEY_BEFORE = re.compile(rb'([\w@.-]+)"?\s*[:=]\s*"[^"]*\Z')
 _VARYING = re.compile(
     rb"(?P<number>\b[0-9a-f]*[0-9][0-9a-f]*\b|[0-9]+)|(?P<space> +)"
@@ -81,7 +82,9 @@ class Unwrapper:
     def _is_wrapped(self, text: bytearray, start: int) -> bool:
         if self._prefixes or self._suffixes:
             return True
-        first = _OURS.search(text, start)
+        # Text that begins with a plain entry is judged by its start, even if no entry is padded.
+        end = start + _SAMPLE_SIZE if _PLAIN_ENTRY.match(text, start) else len(text)
+        first = _OURS.search(text, start, end)
         if first is None:
             return bool(self._field.search(text, start, start + _SAMPLE_SIZE))
         sample = _OURS.finditer(text, first.start(), first.start() + _SAMPLE_SIZE)
