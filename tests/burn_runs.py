@@ -46,7 +46,9 @@ def keep_run(run, target, scratch):
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(run, target, ignore=shutil.ignore_patterns("warm-up.txt"))
     record = json.loads((target / "run.json").read_text().replace(str(scratch), "/project"))
-    record |= {"warm_up": None, "commit": None, "dirty": False}
+    record |= {"warm_up": None, "commit": None, "dirty": False, "tree": None}
+    for program in (one for repeat in record["repeats"] for one in repeat["executables"]):
+        program["path"] = f"/project/{Path(program['path']).name}"
     (target / "run.json").write_text(json.dumps(record, indent=2) + "\n")
     for path in target.glob("*.probe"):
         Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))

@@ -100,7 +100,7 @@ def record_slower_run():
             subprocess.run(command, cwd=scratch, env=environment, check=True)
 
         Path(scratch, "Cargo.toml").touch()
-        run = ["run", "--spirv", "--warmup-runs", "1", "--repeat", "5", "-o"]
+        run = ["run", "--timer", "log", "--spirv", "--warmup-runs", "1", "--repeat", "5", "-o"]
         cubectl(*run, "before", "--", "cubecl_app")
         cubectl("profile", "export", "before", "--format", "baseline", "-o", kept / "baseline.json")
         shutil.rmtree(Path(scratch, "target"))  # The autotune cache.

@@ -24,7 +24,7 @@ def start(app, **variables):
 
 
 def test_the_main_job(cubectl, cubecl_app):
-    result = cubectl("run", "--", cubecl_app.binary, "--steps", "12")
+    result = cubectl("run", "--timer", "log", "--", cubecl_app.binary, "--steps", "12")
     assert result.stdout.startswith("gelu(0.5) = 0.3457\n")
     assert (result.status, "autotuned" in result.stderr) == (0, True)
     kernels = {k["name"]: k for k in cubectl("profile", "summary", "--json").json["kernels"]}
@@ -34,8 +34,15 @@ def test_the_main_job(cubectl, cubecl_app):
     assert cubectl("profile", "autotune", "--json").json["tunings"][0]["winner"].startswith("tile")
 
 
+def test_a_bare_run_is_timed_on_the_device_in_one_start(cubectl, cubecl_app):
+    result = cubectl("run", "--", cubecl_app.binary, "--steps", "12", "--no-tune")
+    assert (result.status, result.stdout.count("gelu(0.5)")) == (0, 1)
+    assert sorted(os.listdir("runs/latest")) == ["run-1.probe", "run.json"]
+    assert cubectl("profile", "timeline", "--json").json["steps"]["count"] == 12
+
+
 def test_our_table_is_the_program_s(cubectl, cubecl_app):
-    cubectl("run", "--", cubecl_app.binary, "--steps", "3", "--no-tune")
+    cubectl("run", "--timer", "log", "--", cubecl_app.binary, "--steps", "3", "--no-tune")
     table = cubectl("profile", "summary", "--format", "cubecl").stdout
     assert table.count("\n") == 11
     assert table in Path("runs/latest/run-1.log").read_text()

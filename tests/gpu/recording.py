@@ -231,6 +231,8 @@ def step_window():
             launches_between_reads(folder / name / "run-1.probe") for name in ("whole", "window")
         )
         [repeat] = repeats(folder / "window")
+        if options.record:
+            burn_runs.keep_run(folder / "window", options.record / f"{backend}-window", folder)
         print(f"  {backend}: launches in a step, whole {whole}, window {window}")
         assert (repeat["ended"], repeat["losses"], "kernels" in repeat["files"]) == (True, [], True)
         assert set(window) == {whole.most_common(1)[0][0]}
