@@ -1,0 +1,96 @@
+"""`cubectl profile host`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cubectl.cli.options import AsJson, load_configuration
+from cubectl.cli.output import echo, print_json
+from cubectl.cli.profile.common import Paths, StepAt, Steps, duration, open_inputs, warn_all
+from cubectl.cli.tables import print_table
+from cubectl.units import counted
+
+if TYPE_CHECKING:
+    from cubectl.profile.host.threads import HostTime, ThreadTime
+
+BOUNDS = {
+    "gpu": "the GPU",
+    "program": "the program's own thread",
+    "loader": "the data loader",
+    "fusion": "Burn's fusion thread",
+    "device": "CubeCL's device thread",
+    "host": "the host",
+}
+_WAITS = {
+    "work": "work from {}",
+    "room": "room in the queue of {}",
+    "reply": "a reply from {}",
+    "device": "the GPU",
+    "loader": "a batch",
+    "metrics": "the metrics",
+    "sleep": "something of its own",
+}
+_MOST_THREADS = 8
+_WIDEST_TEXT = 60
+
+
+def json_output() -> type:
+    from cubectl.profile.host.threads import HostTime
+
+    return HostTime
+
+
+def host(
+    ctx: typer.Context,
+    paths: Paths = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="Show so many lines.")] = 6,
+    step_at: StepAt = None,
+    steps: Steps = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how long each thread works and waits in a step, and which lines cost host time.
+
+    \b
+    Examples:
+      cubectl run --origins -- cargo run --release && cubectl profile host
+    """
+    from cubectl.workflow.profiling.host import host_time_of
+
+    configuration = load_configuration(ctx, {"profile.step_at": step_at, "profile.steps": steps})
+    result = host_time_of(open_inputs(configuration, paths), configuration.settings.profile)
+    print_json("profile.host", result) if as_json else _print(result, top)
+    warn_all(result.notes)
+
+
+def _print(result: "HostTime", top: int) -> None:
+    own = sum(one.critical_ns for one in result.threads if one.role == result.bound)
+    share = (own or result.gpu_critical_ns) / (result.step_ns or 1)
+    echo(
+        f"A step takes {duration(result.step_ns)}, and {BOUNDS[result.bound]} bounds it, with "
+        f"{share:.0%} of the critical path.\n"
+    )
+    rows = [
+        [*map(duration, (one.critical_ns, one.working_ns, one.waiting_ns)), one.role, one.name, _waits(one)]
+        for one in result.threads[:_MOST_THREADS]
+    ]
+    rows.append([duration(result.gpu_critical_ns), "-", "-", "gpu", "", ""])
+    print_table(["Critical", "Works", "Waits", "Role", "Thread", "Mostly for"], rows, align=">>>")
+    if result.lines:
+        echo()
+        lines = (
+            [duration(one.critical_ns), duration(one.host_ns), next(iter(one.by_role)), one.place, text]
+            for one in result.lines[:top]
+            for text in [(one.text or "").strip()[:_WIDEST_TEXT]]
+        )
+        print_table(["Critical", "Host", "Mostly on", "Line", ""], lines, align=">>")
+    hidden = {"thread": len(result.threads[_MOST_THREADS:]), "line": len(result.lines[top:])}
+    left_out = " and ".join(counted(count, word) for word, count in hidden.items() if count)
+    echo(f"\nThe mean of {counted(result.steps, 'step')}." + f" Not shown: {left_out}." * bool(left_out))
+
+
+def _waits(thread: "ThreadTime") -> str:
+    if not thread.waits:
+        return ""
+    wait = thread.waits[0]
+    words = _WAITS[wait.reason].format(wait.thread) if wait.thread else _WAITS[wait.reason]
+    return f"{words.partition(' from {')[0].partition(' of {')[0]} ({duration(wait.ns)})"

@@ -1,0 +1,1 @@
+"""What to change in a program, where, and what that would gain."""

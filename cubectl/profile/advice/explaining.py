@@ -1,0 +1,172 @@
+"""Runs every finding on a run, predicts each gain by a replay, and ranks them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from cubectl.profile.advice import building, computing, feeding, from_timeline, growing, waiting
+from cubectl.profile.advice.case import Case, Circumstances, Suspect
+from cubectl.profile.advice.model import Explanation, Finding, Heavy, WhatIf
+from cubectl.profile.advice.what_if import Question, change_for
+from cubectl.profile.host.building import graph_of
+from cubectl.profile.host.graph import Graph
+from cubectl.profile.host.threads import host_time
+from cubectl.profile.model.origins import plain_stack
+from cubectl.profile.origins.layers import layers_of
+from cubectl.profile.origins.shares import Part
+from cubectl.profile.timeline.account import Account
+from cubectl.profile.timeline.findings import WORTH_ADVICE
+from cubectl.profile.timeline.model import DeviceTimeline
+from cubectl.units import format_duration
+
+MOST_FINDINGS = 5
+TRUSTED_WITHIN = 0.03
+_MOST_HEAVY = 3
+# A fix whose gain cannot be predicted rarely wins all that is at stake.
+_WORTH_OF_A_STAKE = 0.25
+
+_FINDERS = (
+    waiting.waits_for_the_device,
+    feeding.uploads,
+    feeding.starving_loader,
+    feeding.host_code,
+    growing.changing_shapes,
+    growing.unused_graphs,
+    growing.leaks,
+    computing.few_blocks,
+    computing.slow_matmuls,
+    computing.loops_of_small_operations,
+    building.debug_build,
+    building.fusion_off,
+    building.no_compilation_cache,
+    building.logging_on,
+    building.lesser_device,
+    from_timeline.timeline_findings,
+    from_timeline.lone_compilation,
+)
+# A finding that another tells with its cause.
+_TOLD_BY = {
+    "leak": {"kept_graph"},
+    "recompiling": {"growth", "changing_shapes"},
+    "late_compilation": {"growth", "changing_shapes"},
+}
+
+
+def explain(
+    account: Account,
+    timeline: DeviceTimeline,
+    circumstances: Circumstances,
+    questions: Sequence[Question] = (),
+) -> Explanation:
+    recorded = account.steps and graph_of(account.lane.whole, account.steps, account.lane.place)
+    recorded = recorded if isinstance(recorded, Graph) and recorded.measured_ns else None
+    graph = recorded and recorded.without_recording()
+    case = Case(account, timeline, graph, circumstances)
+    is_trusted = bool(recorded and _error(recorded) <= TRUSTED_WITHIN)
+    suspects = _without_echoes([one for finder in _FINDERS for one in finder(case)])
+    ranked = sorted(_weighed(suspects, case, is_trusted), key=lambda pair: pair[0], reverse=True)
+    changes = [change_for(question, case) if graph else None for question in questions]
+
+    def as_a_step(one: Graph | None) -> int | None:
+        return round(case.step_ns * one.unchanged_ns / one.measured_ns) if one else None
+
+    return Explanation(
+        bound=timeline.verdict.bound,
+        thread=host_time(recorded).bound if recorded and case.hooks else None,
+        verdict=timeline.verdict.text,
+        steps=timeline.steps.steady,
+        step_ns=case.step_ns,
+        replay_ns=as_a_step(recorded),
+        alone_ns=as_a_step(graph),
+        account=timeline.account,
+        findings=tuple(finding for _, finding in ranked[:MOST_FINDINGS]),
+        omitted=len(ranked[MOST_FINDINGS:]),
+        what_if=tuple(
+            WhatIf(*question, graph.gain_ns(change) if graph and change and is_trusted else None)
+            for question, change in zip(questions, changes, strict=True)
+        ),
+        heaviest=_heaviest(case),
+        notes=tuple(_doubts(case, recorded)),
+    )
+
+
+def _error(graph: Graph) -> float:
+    return abs(graph.unchanged_ns / graph.measured_ns - 1)
+
+
+def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
+    kinds = {one.kind for one in suspects}
+    has_growing_line = any(one.kind == "growth" and one.line for one in suspects)
+    return [
+        one
+        for one in suspects
+        if not _TOLD_BY.get(one.kind, set()) & kinds
+        and not (one.kind == "growth" and has_growing_line and not one.line)
+    ]
+
+
+def _weighed(
+    suspects: Iterable[Suspect], case: Case, is_trusted: bool
+) -> Iterator[tuple[tuple[bool, float], Finding]]:
+    """Each finding that is worth a change, with its rank. Of those at one line, the best."""
+    best: dict[object, tuple[tuple[bool, float], Finding]] = {}
+    for one in suspects:
+        gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
+        if one.change and case.graph:
+            # Even a replay that is off tells what the device hides.
+            most = max(case.graph.gain_ns(one.change), 0)
+            gain = most if one.is_predictable and is_trusted else gain
+            worth = most if one.is_predictable else _WORTH_OF_A_STAKE * most
+            lost = lost if gain is not None else min(lost, most)
+        else:
+            most = gain or lost
+            worth = gain or _WORTH_OF_A_STAKE * lost
+        # What costs no time in a step, such as a slow start, is told last.
+        if most < WORTH_ADVICE * case.step_ns and not one.is_urgent and (one.lost_ns or one.change):
+            continue
+        line = one.line
+        finding = Finding(
+            kind=one.kind,
+            place=line.place if line else None,
+            text=line.text.strip() if line and line.text else None,
+            stack=plain_stack(one.stack),
+            evidence=one.evidence,
+            fix=one.fix,
+            lost_ns=round(lost),
+            gain_ns=None if gain is None else round(min(gain, case.step_ns)),
+        )
+        is_about_the_host = one.kind in ("host_code", "loader", "recurring_upload", "small_uploads")
+        key = finding.place if finding.place and is_about_the_host else len(best)
+        rank = one.is_urgent, worth
+        best[key] = max(best.get(key, (rank, finding)), (rank, finding), key=lambda pair: pair[0])
+    return iter(best.values())
+
+
+def _heaviest(case: Case) -> tuple[Heavy, ...]:
+    if case.steady and case.shares:
+        part = Part(case.steady, case.timeline.steps.steady or None, case.step_ns)
+        view = "module" if any(f.module for s in case.shares if s.origin for f in s.origin.stack) else "line"
+        rows = layers_of([part], view, case.circumstances.peak_gflops).rows  # type: ignore[arg-type]
+        return tuple(Heavy(r.name, r.place, r.device_ns, r.peak_share) for r in rows[:_MOST_HEAVY])
+    trace, time = case.account.lane.trace, case.account.steady_time
+    own = trace.only(time.hold(trace.starts_ns))
+    names, ids = np.unique([name.identity.function for name in trace.variants], return_inverse=True)
+    times = np.bincount(ids[own.variant_ids], np.maximum(own.durations_ns, 0), len(names))
+    return tuple(
+        Heavy(str(names[at]), None, round(times[at] / case.step_count), None)
+        for at in np.argsort(-times, kind="stable")[:_MOST_HEAVY].tolist()
+        if times[at]
+    )
+
+
+def _doubts(case: Case, graph: Graph | None) -> Iterator[str]:
+    if not case.account.steps:
+        yield "the run has no steps, so nothing was replayed"
+    elif not graph:
+        yield "the recording does not say enough of the host for a replay"
+    elif _error(graph) > TRUSTED_WITHIN:
+        yield (
+            f"an unchanged replay gives {format_duration(graph.unchanged_ns)} for a step of "
+            f"{format_duration(graph.measured_ns)}, so it predicts no gain: something that was not "
+            "recorded holds the step up"
+        )

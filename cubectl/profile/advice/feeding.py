@@ -1,0 +1,115 @@
+"""How data reaches the device: uploads, loaders, and host code that the device waits for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubectl.profile.advice.case import Case, Suspect, at, own_frames
+from cubectl.profile.host.graph import Change
+from cubectl.profile.host.script import State
+from cubectl.profile.model.origins import Frame, Origin
+from cubectl.profile.model.pipeline import Doing
+from cubectl.profile.model.trace import Table
+from cubectl.units import format_duration, format_size
+
+_MANY_UPLOADS = 8
+_SMALL_BYTES, _BATCH_BYTES = 1 << 18, 1 << 11
+
+
+def uploads(case: Case) -> Iterator[Suspect]:
+    if not case.hooks or not case.graph:
+        return
+    sites: dict[Frame, list[tuple[Origin, Table]]] = defaultdict(list)
+    for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
+        if line := case.line_to_change(origin.stack):
+            sites[line].append((origin, rows))
+    for line, found in sites.items():
+        stack, test = found[0][0].stack, at(origin.stack for origin, _ in found)
+        rows = np.concatenate([rows for _, rows in found])
+        count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
+        evidence = f"uploads {format_size(size)} in {count:.3g} {'piece' if count == 1 else 'pieces'} in each step"
+        is_weights = any("Param" in frame.function for frame in stack)
+        if is_weights or any(frame.module for frame in stack):
+            what = "load the weights" if is_weights else "make the tensor"
+            change = case.scaled(test, 0)
+            fix = f"{what} once, before the loop, and keep them on the device"
+            evidence += " as parameters" if is_weights else ", inside the model"
+            yield Suspect("recurring_upload", evidence, fix, case.time_saved(change), stack, line, change)
+        elif count >= _MANY_UPLOADS and size < count * _SMALL_BYTES:
+            change = case.scaled(test, 1 / count)
+            fix = "gather the items into one `TensorData` on the host, and upload that"
+            yield Suspect("small_uploads", evidence, fix, case.time_saved(change), stack, line, change)
+        elif size >= _BATCH_BYTES and not _on_a_loader(case, rows):
+            change = case.scaled(test, 0)
+            fix = "if the data is the same in each step, upload it once; else from another thread"
+            lost = case.time_saved(change)
+            yield Suspect("recurring_upload", evidence, fix, lost, stack, line, change, False)
+
+
+def _on_a_loader(case: Case, rows: Table) -> bool:
+    assert case.graph
+    actors = case.graph.actors
+    return all(one in actors and actors[one].role == "loader" for one in rows["thread"].tolist())
+
+
+def starving_loader(case: Case) -> Iterator[Suspect]:
+    if not case.hooks or not (graph := case.graph):
+        return
+    pieces, loads = graph.pieces, case.doing(Doing.LOAD)
+    lengths = pieces["end"] - pieces["start"]
+    waited = int(lengths[pieces["wait"] == State.FOR_LOADER].sum()) / graph.step_count
+    if not len(loads) or not waited:
+        return
+    is_loading = np.isin(pieces["thread"], loads["thread"]) & (pieces["state"] == State.WORKING)
+    causes, ids = np.unique(pieces["cause"][is_loading], return_inverse=True)
+    ranked = causes[np.argsort(-np.bincount(ids, lengths[is_loading]))].tolist()
+    origin = next((one for one in map(case.origin, ranked) if one and one.place), None)
+    each, workers = int((loads["end"] - loads["start"]).mean()), len(np.unique(loads["thread"]))
+    yield Suspect(
+        "loader",
+        f"the step waits {format_duration(waited)} for its batch: {workers} "
+        f"{'worker takes' if workers == 1 else 'workers take'} {format_duration(each)} for each, "
+        "most of it in the code before this line",
+        "raise `num_workers`, or move the decoding and augmenting out of the batcher",
+        waited,
+        origin.stack if origin else (),
+        own_frames(origin.stack)[0] if origin else None,
+        Change(dropped=graph.edges["wait"] == State.FOR_LOADER, pieces=1.0 - is_loading),
+    )
+
+
+def host_code(case: Case) -> Iterator[Suspect]:
+    """Long stretches of the program's own, between two of its operations."""
+    if not case.hooks or not (graph := case.graph):
+        return
+    pieces, steps = graph.pieces, case.periods[2]
+    threads = [thread for thread, actor in graph.actors.items() if actor.role == "program"]
+    quiet, batches = case.doing(Doing.QUIET), case.doing(Doing.UPLOAD)
+    quiet = quiet[np.isin(quiet["thread"], threads)]
+    # A server's threads sleep until a request comes.
+    states = (State.WORKING,) if graph.excerpt.steps.are_requests else (State.WORKING, State.SLEEPING)
+    is_open = np.isin(pieces["thread"], threads) & np.isin(pieces["state"], states)
+    is_open &= pieces["end"] - pieces["start"] > 0
+    for origin, rows in case.by_stack(quiet):
+        if (rows["end"] - rows["start"]).sum() < 0.02 * case.step_ns * steps:
+            continue
+        is_own = is_open & np.isin(pieces["cause"], rows["cause"])
+        change = Change(1.0 - is_own)
+        lost = case.time_saved(change)
+        is_batch = bool((np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= _BATCH_BYTES)).any())
+        is_fed = is_batch and case.trains and not any(frame.module for frame in origin.stack)
+        asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
+        yield Suspect(
+            "loader" if is_fed else "host_code",
+            f"the program {'sleeps or waits' if asleep else 'computes'} for "
+            f"{format_duration(lost)} a step before this line, and launches nothing",
+            "make the batches in other threads, as `DataLoaderBuilder::num_workers` does"
+            if is_fed
+            else "make that code cheaper, or run it beside the device's work",
+            lost,
+            origin.stack,
+            own_frames(origin.stack)[0],
+            change,
+            is_predictable=is_fed,
+        )

@@ -1,0 +1,96 @@
+"""The timeline's findings, with a gain where a replay can give one. They name no line."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubectl.profile.advice.case import Case, Suspect, own_frames
+from cubectl.profile.host.graph import Change
+from cubectl.profile.host.script import State
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.origins import Origin
+from cubectl.profile.model.trace import HostWork, Table, spans
+from cubectl.profile.timeline.model import Finding
+from cubectl.units import format_duration
+
+# The hooks tell these better, with their lines.
+_TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
+_ONLY_LOST_TIME = ("recompiling", "late_compilation", "periodic_stall", "stalls", "straggler")
+
+
+def timeline_findings(case: Case) -> Iterator[Suspect]:
+    for found in case.timeline.verdict.findings:
+        if case.hooks and case.graph and found.fault in _TOLD_BY_THE_HOOKS:
+            continue
+        origin = _compiled_for(case) if "compil" in found.fault else None
+        yield Suspect(
+            found.fault,
+            found.text,
+            found.fix,
+            found.lost_per_step_ns,
+            origin.stack if origin else (),
+            next(iter(own_frames(origin.stack)), None) if origin else None,
+            _change(case, found),
+            is_predictable=found.fault != "host_stall" or "batch" in found.fix,
+            # Usual steps show what the slow ones would take without it.
+            gain_ns=found.lost_per_step_ns if found.fault in _ONLY_LOST_TIME else None,
+            is_urgent=found.fault == "leak",
+        )
+
+
+def lone_compilation(case: Case) -> Iterator[Suspect]:
+    """It is in no steady step, so it gains a step nothing."""
+    steps = case.timeline.steps
+    for step in steps.outliers:
+        lost = step.idle.compiling_ns
+        if step.number in steps.set_apart and lost >= max(case.account.total_ns, 10**9):
+            origin = _compiled_for(case)
+            yield Suspect(
+                "late_compilation",
+                f"step {step.number} stops for {format_duration(lost)} to compile a new kernel",
+                "run every shape once at the start, with the compilation cache on",
+                0,
+                origin.stack if origin else (),
+                next(iter(own_frames(origin.stack)), None) if origin else None,
+            )
+
+
+def _compiled_for(case: Case) -> Origin | None:
+    """The origin of the longest compilation after start-up."""
+    if not case.hooks or not (steps := case.account.steps):
+        return None
+    rows = case.hooks.launches
+    rows = rows[rows["compiled"] & (rows["start"] >= case.account.starts[steps.settled])]
+    return case.origin(int(rows["cause"][(rows["end"] - rows["start"]).argmax()])) if len(rows) else None
+
+
+def _change(case: Case, found: Finding) -> Change | None:
+    if not (graph := case.graph):
+        return None
+    lane = case.account.lane
+    if found.fault == "allocating":
+        return _without(case, lane.host_work(HostWork.ALLOCATING))
+    if found.fault == "host_stall" and found.range:
+        ranges = lane.host.ranges
+        return _without(case, ranges[ranges["name"] == lane.whole.span_names.index(found.range)])
+    if found.fault == "host_stall":
+        # The longest stretch of each step, but for what it takes to issue any launch.
+        pieces = graph.pieces
+        lengths = (pieces["end"] - pieces["start"]) * (pieces["state"] == State.WORKING)
+        return Change(1.0 - (lengths >= found.lost_per_step_ns / 2))
+    if found.fault == "read_back":
+        edges, work = graph.edges, graph.excerpt.work
+        is_wait = edges["wait"] == State.FOR_DEVICE
+        steps = np.searchsorted(case.account.starts, work["start"][edges["source"][is_wait]], "right")
+        dropped = is_wait.copy()
+        dropped[is_wait] = np.diff(steps, append=-1) == 0
+        return Change(dropped=dropped)
+    return None
+
+
+def _without(case: Case, rows: Table) -> Change:
+    assert case.graph
+    pieces = case.graph.pieces
+    covered = Intervals.union(spans(rows)).within(*spans(pieces)) / (pieces["end"] - pieces["start"])
+    is_issuer = np.isin(pieces["thread"], [t for t, one in case.graph.actors.items() if one.role in ("host", "device")])
+    return Change(1 - covered * is_issuer)

@@ -1,0 +1,134 @@
+"""What changes from step to step: shapes, memory, and autodiff graphs that nothing uses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubectl.profile.advice.case import Case, Suspect, own_frames, setting_apart
+from cubectl.profile.host.graph import Change
+from cubectl.profile.host.script import State
+from cubectl.profile.model.origins import Origin, Stack
+from cubectl.profile.model.pipeline import Doing
+from cubectl.profile.origins.memory import memory_of
+from cubectl.profile.timeline.causes import Cause
+from cubectl.units import format_duration, format_size
+
+_SAMPLED_STEPS = 12
+_FEWEST_SHAPES = 3
+
+
+def changing_shapes(case: Case) -> Iterator[Suspect]:
+    """The first line of a step whose shapes differ between steps. The others follow from it."""
+    steps, trace = case.account.steps, case.trace
+    if not steps or not trace or not case.hooks or steps.are_requests:
+        return
+    steady = np.flatnonzero(steps.steady)
+    sampled = steady[np.unique(np.linspace(0, len(steady) - 1, _SAMPLED_STEPS).astype(int))]
+    sizes: dict[Stack, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    origins: dict[Stack, Origin] = {}
+    for step in sampled.tolist():
+        for cause in dict.fromkeys(trace.cause_ids[steps.launches_of(step)].tolist()):
+            for origin in trace.cause(cause):
+                if origin.operation and origin.place and origin.phase in ("forward", "data"):
+                    origins.setdefault(own := own_frames(origin.stack), origin)
+                    size = sum(one.elements for one in origin.operation.outputs)
+                    sizes[own][step] = max(sizes[own][step], size)
+    varying = (own for own, by_step in sizes.items() if len(set(by_step.values())) >= _FEWEST_SHAPES)
+    if (root := next(varying, None)) is None:
+        return
+    elements = list(sizes[root].values())
+    grows = bool((np.diff(elements) > 0).all())
+    compiling = int(case.account.steady_sums.causes[Cause.COMPILING]) / case.step_count
+    growth = sum(f.lost_per_step_ns for f in case.timeline.verdict.findings if f.fault == "growth")
+    effects = [f"compiling for new shapes takes {format_duration(compiling)} a step"] * bool(compiling)
+    effects += [f"steps grow by {format_duration(growth)} on average"] * bool(growth)
+    if effects:
+        yield Suspect(
+            "growth" if grows else "changing_shapes",
+            f"its result {'grows' if grows else 'varies'} from {min(elements):,} to "
+            f"{max(elements):,} elements over the steps; {' and '.join(effects)}",
+            "give it a fixed shape: allocate the longest once and `slice_assign` into it, and feed "
+            "only what is new"
+            if grows
+            else "pad it to a few fixed sizes",
+            compiling + growth,
+            origins[root].stack,
+            root[0],
+            gain_ns=compiling + growth,
+        )
+
+
+def unused_graphs(case: Case) -> Iterator[Suspect]:
+    """Autodiff tracks operations whose backward pass never runs."""
+    if not case.hooks or not (graph := case.graph):
+        return
+    start, end, steps = case.periods
+    nodes = case.hooks.nodes
+    nodes = nodes[(nodes["time"] >= start) & (nodes["time"] < end)]
+    used = {own_frames(one.stack) for one, _ in case.by_stack(nodes[nodes["used_up"]])}
+    made = [(one.stack, len(rows)) for one, rows in case.by_stack(nodes[~nodes["used_up"]])]
+    if made and not len(case.hooks.doing(Doing.BACKWARD)):
+        files = sorted({frame.file or "" for stack, _ in made for frame in own_frames(stack)})
+        threads = [thread for thread, actor in graph.actors.items() if actor.role == "program"]
+        is_own = np.isin(graph.pieces["thread"], threads) & (graph.pieces["state"] == State.WORKING)
+        yield Suspect(
+            "needless_autodiff",
+            f"autodiff tracks {sum(count for _, count in made) / steps:,.0f} operations a step, "
+            "and no backward pass ever runs; it also keeps their inputs, which stops fusing",
+            "run on the plain device: leave out `.autodiff()`, or use `model.valid()`",
+            case.time_saved(Change(1.0 - is_own)),
+            made[0][0],
+            case.circumstances.find_line(r"\.autodiff\(\)", files) or case.line_to_change(made[0][0]),
+            is_urgent=True,
+        )
+        return
+    unused = [(stack, count) for stack, count in made if own_frames(stack) not in used]
+    line = setting_apart((stack for stack, _ in unused), used) if len(unused) > 2 else None
+    if line and line.place:
+        leaks = [one for one in _leaks(case) if line.place in one[1]]
+        kept = sum(size for size, _, _ in leaks)
+        yield Suspect(
+            "kept_graph" if kept else "needless_autodiff",
+            f"autodiff tracks {sum(count for _, count in unused) / steps:,.0f} operations a step "
+            "here that no backward pass uses"
+            + f", and their graph is kept: memory grows by {format_size(kept)} a step" * bool(kept),
+            "evaluate with `model.valid()` on the plain device",
+            0,
+            unused[0][0],
+            line,
+            is_urgent=bool(kept),
+        )
+
+
+def _leaks(case: Case) -> list[tuple[int, tuple[object, ...], Stack]]:
+    found = memory_of(case.account.lane.whole, case.account.steps)
+    stacks = {
+        tuple(frame.place for frame in own_frames(one.origin.stack)): one.origin.stack
+        for one in case.shares
+        if one.origin
+    }
+    return [
+        (leak.bytes_per_step, leak.callers, stacks.get(leak.callers, ()))
+        for leak in (found.leaks if found else ())
+    ]
+
+
+def leaks(case: Case) -> Iterator[Suspect]:
+    """Scalars that are kept for a plot are no leak: it has to matter within 10,000 steps."""
+    if not case.hooks or not (found := _leaks(case)):
+        return
+    size, memory = sum(size for size, _, _ in found), case.timeline.memory
+    if 10_000 * size < (memory.peak_bytes if memory else 0):
+        return
+    stack = found[0][2]
+    line = setting_apart([one for _, _, one in found if one] or [stack], ())
+    yield Suspect(
+        "leak",
+        f"tensors that are made here outlive their step: memory grows by {format_size(size)} a step",
+        "find what holds the result, such as a list, and keep a number or `into_data()` instead",
+        0,
+        stack,
+        line,
+        is_urgent=True,
+    )

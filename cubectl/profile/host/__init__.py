@@ -1,0 +1,1 @@
+"""What the host's threads did in a step, and a replay of it."""

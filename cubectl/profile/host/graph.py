@@ -1,0 +1,150 @@
+"""Some steps as a graph of dependencies, which can be replayed with a change.
+
+A node is a moment of a thread, or the end of a launch or copy. It comes as early as its edges allow.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubectl.profile.host.device import Excerpt
+from cubectl.profile.host.script import Actor, State
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.trace import Table
+
+Factors = NDArray[np.float64] | float
+
+# A stretch of a thread's time that leads up to `node`. While it waits or wakes, `wait` says for
+# what, and `target` for whom.
+PIECE = np.dtype(
+    [
+        *[(name, "i8") for name in ("thread", "start", "end", "cause", "node", "target")],
+        *[("state", "i1"), ("wait", "i1")],
+    ]
+)
+# An edge takes `ns`, and the time of `work` if that is not -1. One along a thread takes the pieces
+# of its target. One that ends a wait has that `State`, and else WORKING.
+EDGE = np.dtype(
+    [
+        *[(name, "i8") for name in ("source", "target", "ns", "work", "cause")],
+        *[("is_along", "?"), ("wait", "i1")],
+    ]
+)
+
+
+class Change(NamedTuple):
+    pieces: Factors = 1.0
+    work: Factors = 1.0
+    dropped: NDArray[np.bool_] | bool = False
+    """Edges."""
+
+
+class Path(NamedTuple):
+    """What the end of the last step waited for."""
+
+    pieces: Integers
+    work: Integers
+    latency_ns: int
+    """Between a call and its work, and between two pieces of work."""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    excerpt: Excerpt
+    actors: Mapping[int, Actor]
+    pieces: Table
+    edges: Table
+    """In an order in which each comes after all that lead to its source."""
+    node_count: int
+    """The first are the ends of `excerpt.work`, and the last is the start of the excerpt."""
+    base: Factors = 1.0
+
+    @property
+    def step_count(self) -> int:
+        return len(self.excerpt.numbers)
+
+    @cached_property
+    def measured_ns(self) -> float:
+        return self._mean_step(self.excerpt.work["end"].astype(np.float64) - self.excerpt.start)
+
+    @cached_property
+    def unchanged_ns(self) -> float:
+        return self.step_ns(Change())
+
+    def without_recording(self) -> "Graph":
+        """As the program runs alone: each thread's work, less what the hooks took of it."""
+        factors, lengths = np.ones(len(self.pieces)), self.pieces["end"] - self.pieces["start"]
+        for thread, actor in self.actors.items():
+            own = (self.pieces["thread"] == thread) & (self.pieces["state"] == State.WORKING)
+            factors[own] = max(1 - actor.recording_ns / max(int(lengths[own].sum()), 1), 0.5)
+        return replace(self, base=factors)
+
+    def step_ns(self, change: Change) -> float:
+        work = self.excerpt.work
+        step = self._mean_step(np.array(self._times(self._weights(change))[: len(work)]))
+        # Streams share the device, which the graph does not know.
+        busy = Intervals.union((work["start"], work["end"])).total_ns
+        times = work["end"] - work["start"]
+        share = busy / max(self.excerpt.end - self.excerpt.start, 1)
+        floor = share * self.measured_ns * float((times * change.work).sum()) / max(times.sum(), 1)
+        return max(step, floor) if self.excerpt.steps.are_requests else step
+
+    def gain_ns(self, change: Change) -> int:
+        return round(self.unchanged_ns - self.step_ns(change))
+
+    def _weights(self, change: Change) -> NDArray[np.float64]:
+        pieces, edges, work = self.pieces, self.edges, self.excerpt.work
+        lengths = (pieces["end"] - pieces["start"]) * (pieces["state"] <= State.WAKING)
+        along = np.bincount(pieces["node"], lengths * self.base * change.pieces, self.node_count)
+        times = np.append((work["end"] - work["start"]) * change.work, 0)
+        weights = edges["ns"] + times[edges["work"]] + along[edges["target"]] * edges["is_along"]
+        return np.where(change.dropped, -np.inf, weights)
+
+    @cached_property
+    def _ends(self) -> tuple[list[int], list[int]]:
+        return self.edges["source"].tolist(), self.edges["target"].tolist()
+
+    def _times(self, weights: NDArray[np.float64]) -> list[float]:
+        times = [0.0] * self.node_count
+        for source, target, weight in zip(*self._ends, weights.tolist(), strict=True):
+            if (time := times[source] + weight) > times[target]:
+                times[target] = time
+        return times
+
+    def _mean_step(self, ends: NDArray[np.float64]) -> float:
+        excerpt, steps = self.excerpt, self.excerpt.steps
+        members = steps.members.astype(np.int64)
+        first = excerpt.rows_of(members[steps.first[excerpt.numbers]])
+        last = excerpt.rows_of(members[steps.stop[excerpt.numbers] - 1])
+        if steps.are_requests:
+            streams = excerpt.work["stream"][last]
+            rounds = [np.diff(ends[last[streams == one]]) for one in np.unique(streams)]
+            return float(np.concatenate(rounds).mean()) if any(map(len, rounds)) else 0.0
+        # A step lasts from the end of the launches before it. The first has none here.
+        reach = np.maximum.accumulate(np.where(excerpt.work["launch"] >= 0, ends, 0))
+        if len(first) == 1:
+            return float(reach[last[0]])
+        return float((reach[last[1:]] - reach[first[1:] - 1]).mean())
+
+    def critical_path(self) -> Path:
+        weights = self._weights(Change())
+        times = np.array(self._times(weights))
+        edges = self.edges
+        binding = np.flatnonzero(times[edges["source"]] + weights >= times[edges["target"]] - 0.5)
+        taken: Any = np.full(self.node_count, -1)
+        taken[edges["target"][binding]] = binding
+        steps, sources, taken = self.excerpt.steps, self._ends[0], taken.tolist()
+        last = np.array([steps.members[steps.stop[self.excerpt.numbers[-1]] - 1]], np.int64)
+        node, path = int(self.excerpt.rows_of(last)[0]), []
+        while taken[node] >= 0:
+            path.append(taken[node])
+            node = sources[path[-1]]
+        own = edges[[at for at in path if sources[at] != self.node_count - 1 or edges["is_along"][at]]]
+        is_on = np.isin(self.pieces["node"], own["target"][own["is_along"]])
+        pieces = np.flatnonzero(is_on & (self.pieces["state"] <= State.WAKING))
+        return Path(pieces, own["work"][own["work"] >= 0], int(np.maximum(own["ns"], 0).sum()))

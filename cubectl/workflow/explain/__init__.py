@@ -1,0 +1,1 @@
+"""Records a program or reads a run, and explains it."""
