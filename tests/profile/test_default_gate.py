@@ -26,9 +26,9 @@ def program(factor=1, *, pid=7, steps=24, host=MS, stall=0, reads=1, upload=4096
                 process.copy(FILL, 1, 3 * MS)
             else:
                 process.launch(name, None if is_moved else round(MS * factor))
-            if name in KERNELS[-reads:]:
-                process.copy(TO_HOST, 4, 1000)
-                process.idle(1000, WAIT)
+        for _ in range(reads):
+            process.copy(TO_HOST, 4, 1000)
+            process.idle(1000, None if more.get("no_waits") else WAIT)
         process.idle(round(host * factor) + stall * (step % 4 == 3))
     return process.data()
 
@@ -54,7 +54,7 @@ def configure(**profile):
         ({"host": 9 * MS}, "clock", "gate_step_time"),
         ({"stall": 30 * MS}, "clock", "gate_step_time"),
         ({"memory": 2200 * MIB}, "peak_memory", "gate_peak_memory"),
-        ({"reads": 5}, "read_backs", "gate_read_backs"),
+        ({"reads": 35}, "read_backs", "gate_read_backs"),
         ({"upload": 409_600}, "uploads", "gate_uploads"),
     ],
 )
@@ -85,6 +85,12 @@ def test_work_that_leaves_the_timed_kernels_does_not_vanish(cubectl, moved, kind
     write("new", moved=moved)
     status, kinds = ruling(cubectl)
     assert (status, kind in kinds) == (1, True)
+
+
+def test_the_same_copies_are_no_more_read_backs_however_the_waits_fall(cubectl):
+    write("base", reads=8, no_waits=True)
+    write("new", reads=8)
+    assert ruling(cubectl) == (0, [])
 
 
 def test_one_repeat_passes_only_what_did_not_rise(cubectl):

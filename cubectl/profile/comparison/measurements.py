@@ -94,6 +94,8 @@ class Figures(ProcessFigures):
     others: tuple[ProcessFigures, ...] = ()
     peak_bytes: int | None = None
     read_backs: int | None = None
+    downloads: int | None = None
+    """Copies to the host. Several in a row may be one read-back."""
     upload_bytes: int | None = None
     copy_ns: int | None = None
     untimed: int | None = None

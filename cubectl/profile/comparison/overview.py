@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cubectl.profile.comparison.measurements import Alternative, Figures, ProcessFigures
 from cubectl.profile.model.columns import sums_by_id
 from cubectl.profile.model.launches import Launches, Role
+from cubectl.profile.model.trace import CopyKind, Trace
 from cubectl.profile.steps.model import StepRule
 from cubectl.profile.timeline.run_figures import LaneFigures, run_figures
 
@@ -25,11 +26,13 @@ def overview_of(launches: Launches, rule: StepRule) -> Overview:
     main, *others = map(_process, found.lanes)
     wholes = [lane.whole for lane in found.lanes if lane.whole]
     is_untimed = (launches.durations_ns < 0) & launches.has_role(Role.PROGRAM)
+    kinds = launches.copies["kind"] if isinstance(launches, Trace) else None
     figures = Figures(
         **vars(main),
         others=tuple(others),
         peak_bytes=found.peak_memory_bytes,
         read_backs=_total(whole.read_backs for whole in wholes),
+        downloads=None if kinds is None else int((kinds == CopyKind.TO_HOST).sum()),
         upload_bytes=_total(whole.uploaded_bytes for whole in wholes),
         copy_ns=_total(whole.copies_ns for whole in wholes),
         untimed=int(is_untimed.sum()),

@@ -50,6 +50,8 @@ def compare_usage(
             verdict = "more"
         elif min(before) - young >= max(threshold * min(before), _LEAST[resource]):
             verdict = "less"
+        if resource == "read_backs" and by_run and _has_equal_downloads(base, new):
+            verdict = "same"
         return Usage(resource, per, old, young, verdict, per == "step" or not has_more_trials)
 
     yield from filter(None, [usage("peak_memory", "run", "peak_bytes")])
@@ -61,6 +63,12 @@ def compare_usage(
             in_step = None
         found = [one for one in (in_step, in_run) if one]
         yield from sorted(found, key=lambda one: not (one.verdict == "more" and one.gated))[:1]
+
+
+def _has_equal_downloads(base: Measurements, new: Measurements) -> bool:
+    """Which copies in a row count as one read-back depends on timing. Their number does not."""
+    counts = {(run.downloads, run.steps) for run in (*base.figures, *new.figures)}
+    return len(counts) == 1 and counts.pop()[0] is not None
 
 
 def _values(runs: Sequence[Figures], field: str, per: str) -> list[float]:
