@@ -53,3 +53,10 @@ def test_a_baseline_of_the_gpu_timer(cubectl):
     diff = cubectl("profile", "diff", V2 / "baseline.json", RECORDINGS / "cuda" / "slow", "--json")
     slower = [kernel["name"] for kernel in diff.json["kernels"] if kernel["verdict"] == "slower"]
     assert slower == ["Orbit | f32"]
+
+
+def test_a_baseline_with_the_figures_of_steps_and_copies(cubectl):
+    baseline = ROOT / "tests" / "stored" / "v3" / "baseline.json"
+    diff = cubectl("profile", "diff", baseline, RECORDINGS / "cuda" / "base", "--json").json
+    assert (diff["gate"], diff["mean_step"]["verdict"]) == ("pass", "same")
+    assert [usage["verdict"] for usage in diff["usage"]] == ["same"] * 3
