@@ -60,3 +60,10 @@ def test_a_baseline_with_the_figures_of_steps_and_copies(cubectl):
     diff = cubectl("profile", "diff", baseline, RECORDINGS / "cuda" / "base", "--json").json
     assert (diff["gate"], diff["mean_step"]["verdict"]) == ("pass", "same")
     assert [usage["verdict"] for usage in diff["usage"]] == ["same"] * 3
+
+
+def test_a_window_with_issue_times(cubectl):
+    run = ROOT / "tests" / "stored" / "v3" / "run"
+    timeline = cubectl("profile", "timeline", run, "--json").json
+    assert (timeline["steps"]["launches"], timeline["memory"]["peak_bytes"]) == (268, 304_376_832)
+    assert cubectl("profile", "export", run, "--format", "baseline").status == 0

@@ -1,7 +1,7 @@
 """Checks issue times, NVTX and windows on a GPU: `python -m tests.gpu.recording [PART]...`.
 
 The costs are measured beside those of another checkout's probes, if --against names one. With
---record, `issued` writes its part of tests/recordings/burn.
+--record, `issued` and `step_window` write their part of tests/recordings/burn.
 """
 
 import argparse
