@@ -1,0 +1,142 @@
+//! Clocks, stacks and the rest of what the C library has to give.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+#[repr(C)]
+struct ProgramHeader {
+    kind: u32,
+    flags: u32,
+    offset: u64,
+    address: u64,
+    physical: u64,
+    file_size: u64,
+    size: u64,
+    align: u64,
+}
+
+#[repr(C)]
+struct Object {
+    bias: u64,
+    name: *const c_char,
+    headers: *const ProgramHeader,
+    count: u16,
+}
+
+/// Room for a `pthread_attr_t` or a `sigset_t`.
+type Opaque = [u64; 16];
+type Visit = extern "C" fn(&Object, usize, &mut Program) -> c_int;
+
+unsafe extern "C" {
+    fn clock_gettime(clock: c_int, time: &mut [i64; 2]) -> c_int;
+    fn dl_iterate_phdr(visit: Visit, program: &mut Program) -> c_int;
+    fn pthread_getattr_np(thread: usize, attributes: &mut Opaque) -> c_int;
+    fn pthread_attr_getstack(attributes: &Opaque, low: &mut usize, size: &mut usize) -> c_int;
+    fn pthread_attr_destroy(attributes: &mut Opaque) -> c_int;
+    fn pthread_getname_np(thread: usize, name: &mut [u8; 16], size: usize) -> c_int;
+    fn pthread_sigmask(how: c_int, set: &Opaque, old: &mut Opaque) -> c_int;
+    safe fn pthread_self() -> usize;
+    pub safe fn gettid() -> c_int;
+    pub safe fn atexit(call: extern "C" fn()) -> c_int;
+    pub safe fn __register_atfork(_: usize, _: usize, child: extern "C" fn(), _: usize) -> c_int;
+    pub fn mmap(_: usize, size: usize, _: c_int, _: c_int, file: c_int, _: i64) -> *mut c_void;
+}
+
+fn clock(id: c_int) -> u64 {
+    let mut time = [0; 2];
+    // SAFETY: `time` has the layout of a timespec.
+    unsafe { clock_gettime(id, &mut time) };
+    (time[0] * 1_000_000_000 + time[1]) as u64
+}
+
+pub fn now() -> u64 {
+    clock(1)
+}
+
+/// How long this thread has run. Unlike `now`, this enters the kernel.
+pub fn time_on_cpu() -> u64 {
+    clock(3)
+}
+
+pub fn thread_name() -> Vec<u8> {
+    let mut name = [0; 16];
+    // SAFETY: the size is that of the buffer.
+    unsafe { pthread_getname_np(pthread_self(), &mut name, 16) };
+    name.into_iter().take_while(|byte| *byte != 0).collect()
+}
+
+/// Threads that `start` makes take none of the program's signals.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    const SET: c_int = 2;
+    let (mut before, mut ignored) = (Opaque::default(), Opaque::default());
+    // SAFETY: each set is as large as the C library's.
+    unsafe { pthread_sigmask(SET, &[u64::MAX; 16], &mut before) };
+    let result = start();
+    // SAFETY: as above.
+    unsafe { pthread_sigmask(SET, &before, &mut ignored) };
+    result
+}
+
+#[repr(C)]
+#[derive(Default)]
+struct Program {
+    bias: u64,
+    size: u64,
+}
+
+static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
+    extern "C" fn first(object: &Object, _: usize, program: &mut Program) -> c_int {
+        // SAFETY: the loader says how many headers there are.
+        let headers = unsafe { std::slice::from_raw_parts(object.headers, object.count.into()) };
+        program.bias = object.bias;
+        program.size = headers.iter().map(|each| each.address + each.size).max().unwrap_or(0);
+        1
+    }
+    let mut program = Program::default();
+    // SAFETY: the callback matches, and `program` outlives the call.
+    unsafe { dl_iterate_phdr(first, &mut program) };
+    program
+});
+
+/// This thread's stack, or an empty range.
+pub fn stack_bounds() -> Range<usize> {
+    let (mut attributes, mut low, mut size) = (Opaque::default(), 0, 0);
+    // SAFETY: the attributes are read only if they were filled in.
+    unsafe {
+        if pthread_getattr_np(pthread_self(), &mut attributes) == 0 {
+            pthread_attr_getstack(&attributes, &mut low, &mut size);
+            pthread_attr_destroy(&mut attributes);
+        }
+    }
+    low..low + size
+}
+
+/// Calls `visit` with each return address in the program, innermost first. Only this thread's
+/// stack is read, and only upwards, so code without frame pointers ends the walk and nothing else.
+#[inline(always)]
+pub fn walk(stack: &Range<usize>, mut visit: impl FnMut(u64)) {
+    const DEEPEST: usize = 256;
+    let program = &*PROGRAM;
+    let mut frame: usize;
+    // SAFETY: reads a register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, rbp", out(reg) frame, options(nomem, nostack));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mov {}, x29", out(reg) frame, options(nomem, nostack));
+    }
+    let mut lowest = stack.start;
+    for _ in 0..DEEPEST {
+        if frame < lowest || frame > stack.end.saturating_sub(16) || frame & 7 != 0 {
+            break;
+        }
+        // SAFETY: the two words lie in the used part of this thread's stack.
+        let [outer, address] = unsafe { (frame as *const [usize; 2]).read_volatile() };
+        let offset = (address as u64).wrapping_sub(program.bias);
+        if offset < program.size {
+            visit(offset);
+        }
+        (lowest, frame) = (frame + 16, outer);
+    }
+}
