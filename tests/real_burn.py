@@ -38,17 +38,23 @@ def _write_traps(binary, traps):
     subprocess.run(command, input=source, text=True, check=True)
 
 
+def with_traps(release, *features):
+    """The project's folder, with the object that a build with CUDA links."""
+    folder = real_app.copy_project(SOURCE, release, DEV_CACHE / "apps" / f"burn-{release}")
+    if not (traps := folder / "traps.o").exists():
+        variables = VARIABLES | RELEASE_VARIABLES[release]
+        lacking = _link(
+            folder, ["cuda", *features], variables, "-Wl,--unresolved-symbols=ignore-all"
+        )
+        _write_traps(lacking, traps)
+    return folder
+
+
 def build(release="0.22", *features):
     """The path of the program, built with these Cargo features besides `cuda`."""
-    folder = real_app.copy_project(SOURCE, release, DEV_CACHE / "apps" / f"burn-{release}")
+    folder = with_traps(release, *features)
     features = ["cuda", *features]
-    variables = VARIABLES | RELEASE_VARIABLES[release]
-    traps = folder / "traps.o"
-    if not traps.exists():
-        _write_traps(
-            _link(folder, features, variables, "-Wl,--unresolved-symbols=ignore-all"), traps
-        )
-    linked = _link(folder, features, variables, traps)
+    linked = _link(folder, features, VARIABLES | RELEASE_VARIABLES[release], folder / "traps.o")
     # Each set of features overwrites Cargo's output.
     kept = folder / "bin" / "-".join(features) / "burn_app"
     kept.parent.mkdir(parents=True, exist_ok=True)

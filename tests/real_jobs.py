@@ -1,0 +1,99 @@
+"""Builds tests/burn_jobs with the hooks: `python -m tests.real_jobs [--full]`.
+
+It shares its dependencies' build with tests/burn_app. `--full` is a build of its own for figures,
+in Cargo's default release profile and with autotune.
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from cubectl.probes.hooks.cargo_command import CargoCommand
+from cubectl.probes.hooks.preparing import prepare
+from cubectl.probes.hooks.programs import HookedProgram
+from cubectl.profile.model.origins import Line
+from tests import real_app, real_burn
+from tests.support import DEV_CACHE, ROOT, find_oracle
+
+SOURCE = ROOT / "tests" / "burn_jobs"
+
+# Each mistake's flag, with its job and the flags of the job once it is mended. Whether a mistake
+# costs anything depends on the sizes: the device hides a loader that keeps ahead of it.
+MISTAKES = {
+    "slow-loader": ("learner", []),
+    "busy-loader": ("learner", []),
+    "item-tensors": ("learner", []),
+    "loss-read": ("learner", []),
+    "constant-upload": ("accumulation", []),
+    "row-loop": ("accumulation", []),
+    "odd-width": ("accumulation", []),
+    "micro-read": ("accumulation", []),
+    "kept-graph": ("accumulation", ["--evaluate"]),
+    "growing-cache": ("decoder", []),
+    "layer-check": ("decoder", []),
+    "autodiff": ("decoder", []),
+    "no-cache": ("decoder", []),
+    "logits-read": ("decoder", []),
+    "layer-sync": ("server", []),
+    "reload": ("server", []),
+    "history": ("server", []),
+    "leak": ("ladder", []),
+}
+
+
+# No steady step on a GPU runs their code, and optimising it would take a third of the build.
+_IDLE = """burn-flex gemm gemm-c32 gemm-c64 gemm-common gemm-f16 gemm-f32 gemm-f64 pulp macerator
+    cubecl-llvm pliron-llvm pliron-spirv tracel-rspirv naga turso turso_core turso_sdk_kit
+    turso_sync_engine turso_sync_sdk_kit cubek-attention cubek-interpolate cubek-quant cubecl-opt
+    cubecl-spirv cubecl-cpp sysinfo nvml-wrapper"""
+
+
+def line_of(comment):
+    """The one line of the jobs that ends with this comment, such as `mistake: reload`."""
+    [found] = (
+        Line(f"src/{path.name}", number)
+        for path in SOURCE.glob("src/*.rs")
+        for number, line in enumerate(path.read_text().splitlines(), start=1)
+        if line.endswith(f"// {comment}")
+    )
+    return found
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    command: list[str]
+    variables: dict[str, str]
+
+
+def project(*, full=False):
+    """Where and how Cargo runs it. The job and its flags follow `command`."""
+    apps = DEV_CACHE / "apps"
+    folder = real_app.copy_project(
+        SOURCE, "0.22", apps / ("burn-jobs-full" if full else "burn-jobs")
+    )
+    shared = real_burn.with_traps("0.22")
+    if not (folder / "Cargo.lock").exists():
+        lock = (shared / "Cargo.lock").read_text()
+        (folder / "Cargo.lock").write_text(lock.replace('"burn_app"', '"burn_jobs"'))
+    variables = real_burn.VARIABLES | {"LINK_ARGUMENT": str(shared / "traps.o")}
+    options = ["--release", "--features", "cuda,autotune" if full else "cuda"]
+    if full:
+        variables["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "3"
+        options += [f"--config=profile.release.package.{n}.opt-level=0" for n in _IDLE.split()]
+    else:
+        variables["CARGO_TARGET_DIR"] = str(shared / "target")
+    return Project(folder, [find_oracle("cargo"), "run", "--quiet", *options, "--"], variables)
+
+
+def build(*, full=False):
+    """The program, which `cubectl run --origins` can record as it is."""
+    found = project(full=full)
+    environment = real_app.build_environment() | found.variables
+    hooked = prepare(CargoCommand.parse(found.command), environment, found.folder)
+    [program] = hooked.build(environment, found.folder)
+    return HookedProgram.open(program).copy_to(found.folder / "burn_jobs", hooked.library)
+
+
+if __name__ == "__main__":
+    print(build(full="--full" in sys.argv))
