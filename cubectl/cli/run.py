@@ -66,6 +66,16 @@ def run(
         bool | None,
         typer.Option("--sample/--no-sample", help="Sample which lines kernels are on (CUDA)."),
     ] = None,
+    origins: Annotated[
+        bool | None,
+        typer.Option(
+            "--origins/--no-origins", help="Build with hooks, to tell which line launches what."
+        ),
+    ] = None,
+    build_to: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Only build with the hooks, to record elsewhere."),
+    ] = None,
     repeat: Annotated[int | None, typer.Option(metavar="N", min=1, help="Measure N runs.")] = None,
     warmup_runs: Annotated[
         int | None,
@@ -119,6 +129,7 @@ def run(
     Examples:
       cubectl run -- cargo run --release
       cubectl run --warmup-runs 1 --repeat 5 -o runs/before -- cargo run --release
+      cubectl run --origins -- cargo run --release
       cubectl run --skip 5m --for 10s --then stop -- cargo run --release
     """
     from subprocess import DEVNULL
@@ -134,6 +145,7 @@ def run(
         "run.timer": timer,
         "run.count": count,
         "run.sample": sample,
+        "run.origins": origins,
         "run.repeat": repeat,
         "run.warmup_runs": warmup_runs,
         "run.spirv": spirv,
@@ -147,6 +159,9 @@ def run(
     configuration = load_configuration(ctx, flags)
     if trigger:
         _trigger(configuration, command)
+        return
+    if build_to:
+        _build_to(configuration, build_to)
         return
     found = misreadings(configuration.settings, configuration.release())
     warn_of_misreadings(configuration, found)
@@ -171,7 +186,21 @@ def run(
     note(f"recorded in {shortened(recording.folder)}")
     if any(repeat.measure == "sample" for repeat in repeats):
         note("`cubectl profile lines` ranks the lines")
+    if summary and configuration.settings.run.origins:
+        note("`cubectl profile layers` shows the time by your own lines")
     raise typer.Exit(recording.status)
+
+
+def _build_to(configuration: "Configuration", folder: Path) -> None:
+    from cubectl.workflow.recording.environment import run_environment
+    from cubectl.workflow.recording.origins.building import build_to
+
+    settings = configuration.settings
+    if not settings.run.command:
+        raise InputError("no command to build", fix="give one after --, such as `cargo run`")
+    environment = run_environment(settings, configuration.release())
+    for program in build_to(folder, settings.run.command, environment, note):
+        note(f"built {program}; record it with `cubectl run --origins -- {program}`")
 
 
 def _trigger(configuration: "Configuration", command: list[str] | None) -> None:

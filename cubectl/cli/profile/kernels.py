@@ -15,7 +15,7 @@ from cubectl.units import counted
 if TYPE_CHECKING:
     from cubectl.workflow.profiling.log_contents import Kernel
 
-_VARIANTS_SHOWN = _ARGUMENTS_SHOWN = 4
+_VARIANTS_SHOWN = _ARGUMENTS_SHOWN = _LINES_SHOWN = 4
 _LONGEST_NAME = 48  # Past it, the hash alone names a variant.
 
 
@@ -69,9 +69,11 @@ def _rows(kernel: "Kernel", label: str, show_all: bool) -> Iterator[list[object]
         differences += f" and {more:,} more (--all)"
     is_fused = any(variant.ops for variant in kernel.variants) and not show_all
     title = f"{label}, differing in {differences}" if differences and not is_fused else label
-    yield [kernel.variant_count or "-", kernel.compilations, "", "", title]
+    yield [kernel.variant_count or "-", kernel.compilations or "-", "", "", title]
     if kernel.path:
         yield ["", "", "", "", f"  in {kernel.path} ({kernel.family})"]
+    for line in kernel.lines[: None if show_all else _LINES_SHOWN]:
+        yield ["", "", "", "", f"  {line}"]
     shown = kernel.variants if show_all or is_fused else kernel.variants[:_VARIANTS_SHOWN]
     for variant in shown:
         arguments = {**variant.options, **variant.arguments}

@@ -37,6 +37,7 @@ _APART = {
     "runtime": "wgpu's own checks",
 }
 _MANY_VARIANTS = 4
+_ORIGINS_SHOWN = 5
 
 
 def json_output() -> type:
@@ -136,6 +137,9 @@ def print_summary(result: "Summary", subject: str = "Kernel") -> None:
     }
     print_table([*header[:-1], subject], rows, align=">" * (len(header) - 1), styles=styles)
     echo("\n" + "\n".join(map(printable, _footer(result, labels))))
+    for name, lines in list(result.lines.items())[:_ORIGINS_SHOWN]:
+        echo(f"\n{printable(labels[name])} comes from:")
+        echo("\n".join(f"  {printable(str(line))}" for line in lines[:_ORIGINS_SHOWN]))
 
 
 def _table(result: "Summary", labels: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:

@@ -8,7 +8,9 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from cubectl.profile.exports.stacks import label, telling_frames
 from cubectl.profile.model.launches import Launches, Role
+from cubectl.profile.model.origins import Attributed, Cause, main_origin
 from cubectl.profile.model.times import Warmup, warmup_marks
 from cubectl.profile.model.trace import CopyKind, HostWork, Trace, is_at, shape_text
 from cubectl.profile.steps.finding import find_steps
@@ -145,10 +147,27 @@ def _launches(lane: Lane, kinds: NDArray[np.int8]) -> Iterator[_Piece]:
     variants = [f',"args":{{"variant":{json.dumps(name.variant)},' for name in trace.variants]
     streams = [f"stream {stream}" for stream in trace.setups["stream"].tolist()]
     sizes = [_sizes(*setup) for setup in trace.setups[["grid", "block", "registers"]].tolist()]
-    columns = trace.variant_ids, trace.setup_ids, kinds, trace.starts_ns, trace.durations_ns
-    for variant, setup, kind, start, length in _rows(*(column[own] for column in columns)):
-        args = variants[variant] + sizes[setup]
+    causes, origins = np.zeros(len(kinds), np.int32), {0: ""}
+    if isinstance(trace, Attributed):
+        causes = trace.cause_ids
+        origins = {one: _origin(trace.cause(one)) for one in np.unique(causes[own]).tolist()}
+    columns = trace.variant_ids, trace.setup_ids, kinds, trace.starts_ns, trace.durations_ns, causes
+    for variant, setup, kind, start, length, cause in _rows(*(column[own] for column in columns)):
+        args = variants[variant] + origins[cause] + sizes[setup]
         yield streams[setup], names[variant], _CATEGORIES[kind], start, length, args
+
+
+def _origin(cause: Cause) -> str:
+    """Of a fused kernel's heaviest operation. The stack is innermost first."""
+    if not (origin := main_origin(cause)):
+        return ""
+    facts = {
+        "line": origin.place and str(origin.place),
+        "phase": origin.phase,
+        "operation": origin.operation and str(origin.operation),
+        "stack": "\n".join(map(label, reversed(telling_frames(origin)))),
+    }
+    return json.dumps(facts)[1:-1] + ","
 
 
 def _sizes(grid: Sequence[int], block: Sequence[int], registers: int) -> str:

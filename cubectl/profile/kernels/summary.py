@@ -19,6 +19,7 @@ from cubectl.profile.model.names import (
 from cubectl.profile.model.operations import Family, crate_of, family_of, folded
 from cubectl.profile.model.threads import map_in_threads
 from cubectl.profile.model.times import KernelTimes, RunTimes, Warmup, kernel_times, pooled_runs
+from cubectl.profile.origins.lines import KernelLine
 from cubectl.units import format_duration
 
 SortKey = Literal["steady", "total", "launches", "first", "min", "median", "p95", "max", "name"]
@@ -114,6 +115,8 @@ class Summary:
     """With --per-step, the steady steps that all figures cover. Divide by it for one step."""
     never_steady: str | None = field(default=None, kw_only=True)
     """A kernel that took longer than the hot spot, all of it in warm-up."""
+    lines: dict[str, tuple[KernelLine, ...]] = field(default_factory=dict, kw_only=True)
+    """With --match and origins, the lines that each kernel comes from."""
 
 
 def percentiles(steady: Integers) -> tuple[int | None, int | None, int | None, int | None]:

@@ -10,6 +10,7 @@ from cubectl.profile.model.columns import pieces
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.log import Log
+from cubectl.profile.model.origins import Attributed
 from cubectl.profile.model.spans import STEP_NAMES, Nest, without_numbers
 from cubectl.profile.model.trace import HostWork, Table, Trace, spans
 from cubectl.profile.steps.model import Cut, Ids
@@ -31,6 +32,10 @@ def marked_steps(sequence: Sequence, process: int | None) -> Cut | None:
     if isinstance(launches, Log):
         return _between_tables(sequence, launches)
     assert isinstance(launches, Trace)
+    if isinstance(launches, Attributed) and launches.step_ids is not None:
+        numbers = launches.step_ids[sequence.members]
+        if cut := _cut(sequence, numbers, np.zeros(numbers.max(initial=-1) + 1, np.bool_))[0]:
+            return cut
     host = launches.host
     ranges = host[(host["process"] == process) & (host["kind"] == HostWork.RANGE)]
     return next(filter(None, _readings(sequence, launches, ranges)), None) if len(ranges) else None

@@ -56,6 +56,11 @@ class RunSettings(Section):
     sample: bool = Field(
         default=False, description="Sample where kernels are, on CUDA. See `profile lines`."
     )
+    origins: bool = Field(
+        default=False,
+        description="Build the program with hooks, and record where each launch and tensor comes "
+        "from. See `profile layers`.",
+    )
     skip: Nanoseconds = Field(
         default=0,
         description="Record nothing for this long after the program first uses the GPU, or after "

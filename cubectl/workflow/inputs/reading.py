@@ -18,6 +18,7 @@ from cubectl.profile.readers.interface import Reading
 from cubectl.profile.readers.text_log.chunks import Chunks
 from cubectl.profile.readers.text_log.contents import Contents
 from cubectl.workflow.inputs.finding import Found, Recorded, Source, head_of
+from cubectl.workflow.inputs.origins import with_recorded_origins
 from cubectl.workflow.runs.run_record import RECORD_NAME, Measure, stored
 
 # Given a file and its stream, a context in which a call shows how far the stream has been read.
@@ -137,7 +138,8 @@ class Inputs:
                 is_cubecl=bool(recorded and recorded.record.cubecl),
                 on_progress=on_progress or (lambda: None),
             )
-            return read_any(reading, contents.add if contents else None)
+            launches = read_any(reading, contents.add if contents else None)
+        return with_recorded_origins(launches, recorded) if recorded else launches
 
     def contents(self) -> Contents:
         """The compilations, decisions and memory reports of every log among the inputs."""

@@ -8,6 +8,7 @@ from cubectl.errors import InputError
 from cubectl.files import write_text
 from cubectl.profile.model.names import base_name, is_wanted, nothing_matches
 from cubectl.profile.model.operations import Family, crate_of, family_of, folded
+from cubectl.profile.origins.lines import KernelLine, KernelLines
 from cubectl.profile.readers.text_log.autotune import Tuning
 from cubectl.profile.readers.text_log.compilations import (
     Compilation,
@@ -19,6 +20,7 @@ from cubectl.workflow.inputs.reading import Inputs
 
 # From this many variants on, recompiling is more likely an accident than tuning.
 STORM = 8
+_NO_VARIANTS = "with --warmup-runs 1, a run also has each kernel's variants and arguments"
 _LIBRARIES = ("burn_", "cubek_", "cubecl_std", "cubecl_matmul", "cubecl_reduce")
 
 
@@ -49,6 +51,8 @@ class Kernel:
     """The Rust type, without its generics."""
     crate: str | None
     family: Family
+    lines: tuple[KernelLine, ...] = ()
+    """Where its launches come from, in a run with origins."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,18 @@ def kernels_in(inputs: Inputs) -> list[CompiledKernel]:
 
 
 def list_kernels(inputs: Inputs, match: Sequence[str], extract_to: Path | None) -> CompiledKernels:
-    found = kernels_in(inputs)
+    found, lines = kernels_in(inputs), KernelLines(lambda name: name.kernel)
+    if any(one.file("hooks") for one in inputs.repeats()):
+        for launches in inputs.read():
+            lines.add(launches)
+    if not found and not extract_to and lines.names:
+        if not (names := [name for name in lines.names if is_wanted(name, match)]):
+            raise nothing_matches(match)
+        listed = (
+            Kernel(name, 0, None, {}, (), None, None, family_of(base_name(name)), lines.of(name))
+            for name in names
+        )
+        return CompiledKernels(tuple(listed), (*inputs.notes, _NO_VARIANTS))
     if not found:
         problem = "no compilations: that log was off, or every kernel came from a cache"
         fix = "record with `cubectl run`; up to CubeCL 0.5, debug.option must hold `debug`"
@@ -78,7 +93,7 @@ def list_kernels(inputs: Inputs, match: Sequence[str], extract_to: Path | None) 
     if not (found := [one for kernel in found if (one := _matching(kernel, match))]):
         raise nothing_matches(match)
     files = _extract(found, extract_to, inputs) if extract_to else {}
-    kernels = tuple(_listed(kernel, files) for kernel in found)
+    kernels = tuple(replace(_listed(each, files), lines=lines.of(each.name)) for each in found)
     return CompiledKernels(kernels, (*inputs.notes, *filter(None, map(_storm, kernels))))
 
 

@@ -12,6 +12,8 @@ from cubectl.profile.model.spans import by_range
 from cubectl.profile.model.table_row import Row
 from cubectl.profile.model.times import kernel_times
 from cubectl.profile.model.trace import HostWork, Trace
+from cubectl.profile.origins.from_spans import attributed
+from cubectl.profile.origins.lines import KernelLines
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.inputs.step_rule import step_rule
@@ -49,6 +51,8 @@ def summarize_inputs(
     """A pattern that names a variant, or what one computes, gets rows for variants."""
     pool = Pool("kernel", 0) if by_range else Pool(settings.group_by, settings.warmup)
     by_variant = Pool("variant", settings.warmup) if match else None
+    lines = KernelLines(lambda name: name.grouped(settings.group_by))
+    lines_by_variant = KernelLines(lambda name: name.variant)
     names_a_variant = lacks_operations = False
     for launches in inputs.read():
         if per_step:
@@ -62,6 +66,9 @@ def summarize_inputs(
         if by_variant:
             by_variant.steps = pool.steps
             by_variant.add(launches)
+            if not by_range and (with_origins := attributed(launches)):
+                lines.add(with_origins)
+                lines_by_variant.add(with_origins)
         for name in launches.variants:
             if match and not is_wanted(name.kernel, match):
                 names_a_variant |= is_wanted(name.variant, match, name.ops)
@@ -70,7 +77,7 @@ def summarize_inputs(
             lacks_operations |= not any(name.path for name in fused)
     notes = [*inputs.notes, *([_UNDESCRIBED] if lacks_operations else [])]
     if by_variant and names_a_variant and settings.group_by != "shape":
-        pool = by_variant
+        pool, lines = by_variant, lines_by_variant
     summary = pool.summary(notes)
     if by_range:
         rows = tuple(replace(row, family="other") for row in summary.kernels)
@@ -78,7 +85,9 @@ def summarize_inputs(
     if any(one.role == "trial" for one in summary.apart) and summary.timer != "log":
         note = "this run autotuned; the trials are set apart, and --warmup-runs 1 leaves them out"
         summary = replace(summary, notes=(*summary.notes, note))
-    return select(summary, sort=settings.sort, match=match, top=settings.top)
+    summary = select(summary, sort=settings.sort, match=match, top=settings.top)
+    found = {kernel.name: lines.of(kernel.name) for kernel in summary.kernels if match}
+    return replace(summary, lines={name: own for name, own in found.items() if own})
 
 
 def _named_by_range(launches: Launches) -> Launches:

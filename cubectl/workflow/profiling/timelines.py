@@ -1,21 +1,13 @@
-"""The timeline, a step's launches and the memory of inputs, as the settings say."""
+"""The timeline and a step's launches, as the settings say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from cubectl.errors import InputError
-from cubectl.profile.readers.text_log.memory import MemoryReport
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.analysis import TimelineBuilder
 from cubectl.profile.timeline.listing import StepListing, list_step
 from cubectl.settings.sections.profile import ProfileSettings
 from cubectl.workflow.inputs.reading import Inputs
 from cubectl.workflow.inputs.step_rule import step_rule
-
-
-@dataclass(frozen=True)
-class MemoryLog:
-    reports: tuple[MemoryReport, ...]
-    notes: tuple[str, ...]
 
 
 def timeline_of(inputs: Inputs, settings: ProfileSettings) -> model.Timeline:
@@ -41,13 +33,3 @@ def step_of(inputs: Inputs, settings: ProfileSettings, number: int) -> StepListi
     listing = list_step(next(inputs.read()), number, step_rule(settings))
     others = ["the step is of the first run"] if len(inputs.sources) > 1 else []
     return replace(listing, notes=(*inputs.notes, *others))
-
-
-def memory_log_of(inputs: Inputs) -> MemoryLog:
-    if not (reports := inputs.contents().memory):
-        fix = (
-            'put `logger = { level = "full", file = "memory.log" }` under [memory] in cubecl.toml; '
-            "`cubectl profile timeline` shows what the driver sees"
-        )
-        raise InputError("no report of CubeCL's memory log", path=inputs.name, fix=fix)
-    return MemoryLog(tuple(reports), tuple(inputs.notes))

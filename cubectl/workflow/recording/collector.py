@@ -39,3 +39,11 @@ class Finishing(Protocol):
 
     def finish(self, files: Mapping[str, Path]) -> None:
         """The files of a repeat, with or without a window, are written."""
+
+
+@runtime_checkable
+class Building(Protocol):
+    """A collector that needs a build of its own."""
+
+    def build(self, command: tuple[str, ...], environment: dict[str, str]) -> tuple[str, ...]:
+        """The command that runs that build. Adds to the `environment` of every run."""

@@ -17,7 +17,7 @@ from cubectl.probes import witness
 
 PREFIX = ".live-"
 # The kinds of file that the program itself appends to.
-STREAMED = ("log", "probe")
+STREAMED = ("log", "probe", "hooks")
 _CONTROL = "CUBECTL_PROBE_CONTROL"
 # The fields of `record_control` in probes/c/record.h.
 _OPENS, _CLOSES, _FIRST_SEEN, _FAILURES = range(4)

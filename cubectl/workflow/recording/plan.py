@@ -44,12 +44,16 @@ class Plan:
         _check_windows(context)
         collectors: dict[Measure, Collector] = {}
         has_other = run.count or run.sample
-        is_timed = not has_other or (run.profile and run.timer != "auto")
+        is_timed = not has_other or run.origins or (run.profile and run.timer != "auto")
         preloading = _preloading()
         if run.count and run.sample:
             problem = "--count is for Vulkan and --sample for CUDA"
             raise InputError(problem, fix="choose the one for the program's backend")
-        if is_timed and run.profile:
+        if run.origins:
+            from cubectl.workflow.recording.origins.collecting import OriginsCollector
+
+            collectors["time"] = OriginsCollector(context)
+        elif is_timed and run.profile:
             collectors["time"] = _timer(context, can_choose_late=bool(preloading))
         if run.count:
             from cubectl.workflow.recording.counting import CountCollector

@@ -17,7 +17,7 @@ from cubectl.workflow.placement.child import Streams, Supervisor
 from cubectl.workflow.placement.starting import Placement
 from cubectl.workflow.placement.stdin import Replay
 from cubectl.workflow.recording import provenance
-from cubectl.workflow.recording.collector import Collector, Context
+from cubectl.workflow.recording.collector import Building, Collector, Context
 from cubectl.workflow.recording.descriptions import Descriptions
 from cubectl.workflow.recording.environment import LOG_VARIABLE, OPTION_VARIABLE, run_environment
 from cubectl.workflow.recording.live import going_live
@@ -74,6 +74,9 @@ class Recorder:
         self._environment |= variables or {}
         self._plan = Plan.of(self._context)
         self._environment |= self._plan.variables
+        self._command = self._run.command
+        if isinstance(timer := self._plan.collectors.get("time"), Building):
+            self._command = timer.build(self._command, self._environment)
         self._descriptions = Descriptions(configuration.project_folder)
         self._memory_log = memory_log(self._context.release)
         self._has_started, self._is_first = False, True
@@ -201,7 +204,7 @@ class Recorder:
                 self,
                 measure,
                 collector,
-                self._run.command,
+                self._command,
                 environment,
                 descriptions=self._descriptions if is_kept else None,
                 memory_log=None if has_windows else self._memory_log,
@@ -223,7 +226,7 @@ class Recorder:
         with self._replay.from_the_start() if self._replay else nullcontext() as stdin:
             streams = replace(self._streams, stdin=stdin) if self._replay else self._streams
             status, wall_ns = self.supervisor.run(
-                self._run.command, environment, streams, self._started
+                self._command, environment, streams, self._started
             )
         # A program that a signal told to stop may well end with status 0.
         return status, wall_ns, not self.supervisor.stopped_by and (is_kept or bool(status))

@@ -1,0 +1,157 @@
+"""`cubectl profile layers`."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from cubectl.cli.options import AsJson, load_configuration
+from cubectl.cli.output import echo, print_json, printable
+from cubectl.cli.profile.common import Paths, StepAt, Steps, duration, open_inputs, warn_all
+from cubectl.cli.tables import print_table
+from cubectl.units import counted, format_size
+
+if TYPE_CHECKING:
+    from cubectl.profile.origins.layers import HostCall, Layers, Row
+
+_ROWS = {"tree": 24}
+_FLAT_ROWS, _CALLS_SHOWN = 16, 6
+_HEADINGS = {"tree": "Call", "line": "In", "module": "Module", "operation": "Operation"}
+
+
+def json_output() -> type:
+    from cubectl.profile.origins.layers import Layers
+
+    return Layers
+
+
+def layers(
+    ctx: typer.Context,
+    paths: Paths = None,
+    by: Annotated[
+        Literal["tree", "line", "module", "operation", "phase"],
+        typer.Option(help="One row for each of these, or the tree of calls."),
+    ] = "tree",
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Show N rows. JSON has them all.")
+    ] = None,
+    whole_run: Annotated[
+        bool, typer.Option("--whole-run", help="All launches, not the mean steady step.")
+    ] = False,
+    step_at: StepAt = None,
+    steps: Steps = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a step's device time by the program's own lines, modules and phases.
+
+    It reads a run that was recorded with --origins, or a trace of PyTorch's profiler.
+
+    \b
+    Examples:
+      cubectl run --origins -- cargo run --release
+      cubectl profile layers --by module
+    """
+    from cubectl.workflow.profiling.layers import layers_in
+
+    configuration = load_configuration(ctx, {"profile.step_at": step_at, "profile.steps": steps})
+    inputs = open_inputs(configuration, paths)
+    result = layers_in(inputs, configuration.settings, by, whole_run=whole_run)
+    print_json("profile.layers", result) if as_json else print_layers(result, top)
+    warn_all(result.notes)
+
+
+def print_layers(result: "Layers", top: int | None = None) -> None:
+    for sentence in _sentences(result):
+        echo(printable(sentence))
+    echo()
+    shown = _heaviest(result.rows, top or _ROWS.get(result.by, _FLAT_ROWS))
+    phases = [] if result.by == "phase" else _phases_in(result.rows)
+    rates = ["Rate"] * any(row.gflops for row in shown)
+    rates += ["Of peak"] * any(row.peak_share for row in shown)
+    header = ["Time", "Share", "Launches", *(phase.capitalize() for phase in phases), *rates]
+    total = max(result.total_ns, 1)
+    rows = [
+        [
+            duration(row.device_ns),
+            f"{row.device_ns / total:.1%}",
+            f"{row.launches:,g}",
+            *(_time(getattr(row.phases, f"{phase}_ns")) for phase in phases),
+            *[_rate(row.gflops), f"{row.peak_share:.1%}" if row.peak_share else ""][: len(rates)],
+            "  " * row.depth + row.name,
+            row.place or "",
+        ]
+        for row in shown
+    ]
+    if result.unattributed_ns:
+        share = f"{result.unattributed_ns / total:.1%}"
+        blanks = [""] * (len(header) - 2)
+        rows.append([duration(result.unattributed_ns), share, *blanks, "(unattributed)", ""])
+    last = [_HEADINGS.get(result.by, "Phase"), "" if result.by == "phase" else "Line"]
+    print_table([*header, *last], rows, align=">" * len(header))
+    if hidden := len(result.rows) - len(shown):
+        echo(f"{counted(hidden, 'lighter row')} left out; see --top.")
+    if result.calls:
+        echo()
+        _print_calls(result)
+
+
+def _sentences(result: "Layers") -> Iterator[str]:
+    if result.steps:
+        of_step = f" of {duration(result.step_ns)}" if result.step_ns else ""
+        mean = f"the mean of {counted(result.steps, 'steady step')}"
+        yield f"Kernels take {duration(result.total_ns)} in a step{of_step}, {mean}."
+    else:
+        yield f"Kernels take {duration(result.total_ns)} in the whole run."
+    if (heaviest := result.heaviest) and result.total_ns:
+        subject = {
+            "forward": f"The forward pass of {heaviest.name}",
+            "backward": f"The backward pass of {heaviest.name}",
+            "optimizer": "The optimizer",
+        }.get(heaviest.phase, heaviest.name)
+        where = f", called at {heaviest.place}," if heaviest.place else ""
+        yield f"{subject}{where} takes {heaviest.device_ns / result.total_ns:.0%}."
+    if result.flops:
+        use = result.flops_utilisation
+        of_peak = f": a model-FLOPs utilisation of {use:.2%}" if use else ""
+        yield f"Matmuls and convolutions do {_scaled(result.flops)}FLOP{of_peak}."
+
+
+def _heaviest(rows: Sequence["Row"], count: int) -> list["Row"]:
+    """In their order. No row is heavier than the one above it in the tree, which so stays too."""
+    kept = sorted(range(len(rows)), key=lambda at: -rows[at].device_ns)[:count]
+    return [rows[at] for at in sorted(kept)]
+
+
+def _phases_in(rows: Sequence["Row"]) -> list[str]:
+    """The optimizer and the loaders have rows of their own, so only the passes need columns."""
+    has_both = all(any(getattr(r.phases, p) for r in rows) for p in ("forward_ns", "backward_ns"))
+    return ["forward", "backward"] if has_both else []
+
+
+def _time(nanoseconds: int) -> str:
+    return duration(nanoseconds) if nanoseconds else ""
+
+
+def _scaled(count: float) -> str:
+    for prefix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= 0.9995 * scale:
+            return f"{count / scale:.3g} {prefix}"
+    return f"{count:.3g} "
+
+
+def _rate(gflops: float | None) -> str:
+    return f"{_scaled(gflops * 1e9)}FLOP/s" if gflops else ""
+
+
+def _print_calls(result: "Layers") -> None:
+    def amount(call: "HostCall") -> str:
+        return _time(call.host_ns) or (format_size(call.bytes) if call.bytes else "")
+
+    firsts = {call.kind: call for call in reversed(result.calls)}
+    shown = sorted(result.calls, key=lambda call: (firsts[call.kind] is not call, -call.count))
+    rows = [[f"{c.count:,g}", amount(c), c.kind, c.place or ""] for c in shown[:_CALLS_SHOWN]]
+    print_table(
+        ["In a step" if result.steps else "Count", "Amount", "Call", "Line"], rows, align=">>"
+    )
+    if hidden := len(shown[_CALLS_SHOWN:]):
+        echo(f"{counted(hidden, 'more line')} in --json.")

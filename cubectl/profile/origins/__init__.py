@@ -1,0 +1,1 @@
+"""Device time and memory by the program's own lines, modules and phases."""

@@ -1,0 +1,179 @@
+"""Bytes in use on the device by step, what holds them at the peak, and what piles up."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import (
+    Attributed,
+    Line,
+    Origin,
+    Stack,
+    StackFrame,
+    main_origin,
+    plain_stack,
+)
+from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.origins.holdings import held_at, holdings_of, levels
+from cubectl.profile.origins.naming import work_of
+from cubectl.profile.steps.model import Steps
+
+Kind = Literal["parameters", "gradients", "optimizer_state", "activations", "other"]
+_BY_PHASE: dict[str, Kind] = {
+    "backward": "gradients",
+    "optimizer": "optimizer_state",
+    "forward": "activations",
+    "data": "activations",
+}
+_MOMENTS = 33
+_FEWEST_RISES = 3
+
+
+@dataclass(frozen=True)
+class StepMemory:
+    step: int
+    peak_bytes: int
+    end_bytes: int
+
+
+@dataclass(frozen=True)
+class Split:
+    parameters_bytes: int
+    gradients_bytes: int
+    """All that the backward pass made."""
+    optimizer_state_bytes: int
+    activations_bytes: int
+    """All that the forward pass and the loaders made, such as a decoder's cache."""
+    other_bytes: int
+    """Made before the window opened, or by no phase."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    place: Line | None
+    stack: tuple[StackFrame, ...]
+    bytes: int
+    buffers: int
+    kind: Kind
+    name: str
+
+
+@dataclass(frozen=True)
+class Leak:
+    place: Line | None
+    stack: tuple[StackFrame, ...]
+    callers: tuple[Line, ...]
+    """The user's lines on the stack, innermost first."""
+    bytes_per_step: int
+    buffers_per_step: float
+    name: str
+
+
+@dataclass(frozen=True)
+class DeviceMemory:
+    source: Literal["hooks", "driver"]
+    """The hooks see the bytes in use in CubeCL's pools, and a driver only the pools' pages."""
+    peak_bytes: int
+    peak_step: int | None
+    steps: tuple[StepMemory, ...]
+    split: Split | None = None
+    holders: tuple[Holder, ...] = ()
+    leaks: tuple[Leak, ...] = ()
+
+
+def memory_of(trace: Trace, steps: Steps | None) -> DeviceMemory | None:
+    """None if the trace has no allocations."""
+    bounds = _bounds(trace, steps)
+    holdings = None
+    if isinstance(trace, Attributed) and trace.hooks:
+        holdings = holdings_of(trace.hooks.buffers, trace.cause)
+    if holdings is not None and len(holdings):
+        times, sums = levels(holdings)
+    elif len(trace.memory):
+        holdings, times, sums = None, trace.memory["time"], np.cumsum(trace.memory["bytes"])
+    else:
+        return None
+    peak = int(sums.argmax())
+    in_step = int(np.searchsorted(bounds, times[peak], side="right"))
+    peak_step = in_step if 0 < in_step < len(bounds) else None
+    figures = int(sums[peak]), peak_step, _by_step(times, sums, bounds)
+    if holdings is None:
+        return DeviceMemory("driver", *figures)
+    assert isinstance(trace, Attributed)
+    holders = _holders(trace, held_at(holdings, int(times[peak])))
+    sizes: Counter[str] = Counter()
+    for holder in holders:
+        sizes[f"{holder.kind}_bytes"] += holder.bytes
+    split = Split(**{name: sizes[name] for name in Split.__annotations__})
+    settled = bounds[max(steps.settled, 1) : -1] if steps else bounds
+    return DeviceMemory("hooks", *figures, split, holders, _leaks(trace, holdings, settled))
+
+
+def _bounds(trace: Trace, steps: Steps | None) -> Integers:
+    """When the device's thread began each step, and ended the last: it also allocates."""
+    if steps is None:
+        return np.empty(0, np.int64)
+    launches = steps.members[np.append(steps.first, steps.stop[-1] - 1)]
+    chosen = trace.only(launches)
+    times = chosen.hook_column("start") if isinstance(chosen, Attributed) else chosen.issued_ns()
+    return np.maximum.accumulate(times)
+
+
+def _by_step(times: Integers, sums: Integers, bounds: Integers) -> tuple[StepMemory, ...]:
+    sums, at = np.append(0, sums), np.searchsorted(times, bounds, side="right").tolist()
+    return tuple(
+        StepMemory(number, int(sums[first : last + 1].max()), int(sums[last]))
+        for number, (first, last) in enumerate(pairwise(at), start=1)
+    )
+
+
+def _own_part(origin: Origin | None) -> Stack:
+    return tuple(frame for frame in origin.stack if frame.is_own) if origin else ()
+
+
+def _holders(trace: Attributed, held: Table) -> tuple[Holder, ...]:
+    """One for each kind and stack of the user's, with the whole stack of its largest buffer."""
+    groups: dict[tuple[Kind, Stack], list[tuple[int, Origin | None]]] = defaultdict(list)
+    for size, cause, is_parameter in held[["bytes", "cause", "is_parameter"]].tolist():
+        origin = main_origin(trace.cause(cause))
+        kind = _BY_PHASE.get(origin.phase, "other") if origin else "other"
+        groups["parameters" if is_parameter else kind, _own_part(origin)].append((size, origin))
+    holders = []
+    for (kind, _), buffers in groups.items():
+        origin = max(buffers, key=lambda pair: pair[0])[1] or Origin(())
+        size, stack = sum(size for size, _ in buffers), plain_stack(origin.stack)
+        holders.append(Holder(origin.place, stack, size, len(buffers), kind, work_of(origin)))
+    return tuple(sorted(holders, key=lambda holder: (-holder.bytes, str(holder.place))))
+
+
+def _leaks(trace: Attributed, holdings: Table, bounds: Integers) -> tuple[Leak, ...]:
+    """Stacks that hold more buffers at several of the steps' beginnings, and never fewer. What is
+    in flight varies from step to step, so only buffers that outlast a whole step count."""
+    if len(bounds) <= _FEWEST_RISES + 1:
+        return ()
+    first, stop = (np.searchsorted(bounds, holdings[side]) for side in ("start", "end"))
+    lasts = stop - first > 1
+    holdings, first, stop = holdings[lasts], first[lasts] + 1, stop[lasts]
+    at = np.unique(np.linspace(1, len(bounds) - 1, _MOMENTS).round().astype(int))
+    origins: dict[Stack, Origin] = {}
+    counts: dict[Stack, Any] = defaultdict(lambda: np.zeros((2, len(at)), np.int64))
+    for cause in np.unique(holdings["cause"]).tolist():
+        if origin := main_origin(trace.cause(cause)):
+            own = holdings["cause"] == cause
+            is_held = (first[own, None] <= at) & (stop[own, None] > at)
+            origins.setdefault(_own_part(origin), origin)
+            counts[_own_part(origin)] += [is_held.sum(axis=0), holdings["bytes"][own] @ is_held]
+    leaks = []
+    for stack, (buffers, sizes) in counts.items():
+        rises, span = np.diff(buffers), int(at[-1] - at[0])
+        is_late = rises[len(rises) // 2 :].any()
+        if (rises > 0).sum() >= _FEWEST_RISES and rises.min() >= 0 and is_late:
+            origin, callers = origins[stack], tuple(filter(None, (f.place for f in stack)))
+            rates = round((sizes[-1] - sizes[0]) / span), round(rises.sum() / span, 2)
+            frames = plain_stack(origin.stack)
+            leaks.append(Leak(origin.place, frames, callers, *rates, work_of(origin)))
+    return tuple(sorted(leaks, key=lambda leak: (-leak.bytes_per_step, str(leak.place))))

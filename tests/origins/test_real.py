@@ -1,0 +1,171 @@
+"""Origins of real Burn jobs on lavapipe, against closed forms and Burn's own counts."""
+
+import os
+import re
+import subprocess
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from tests import real_jobs
+from tests.real_jobs import line_of
+from tests.support import DEV_CACHE
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="session")
+def program():
+    return real_jobs.build()
+
+
+@pytest.fixture(autouse=True)
+def _project(lavapipe, monkeypatch):
+    Path("Cargo.toml").touch()  # CubeCL keeps its caches beside the nearest one.
+    monkeypatch.setenv("BURN_DEVICE", "vulkan")
+    monkeypatch.setenv("MESA_SHADER_CACHE_DIR", str(DEV_CACHE / "shaders"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(DEV_CACHE / "user-cache"))
+
+
+@pytest.fixture
+def record(cubectl, program):
+    def run(words, *flags):
+        done = cubectl("run", "--origins", *flags, "--", program, *words.split())
+        assert done.status == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def layers(cubectl):
+    def run(view, *flags):
+        found = cubectl("profile", "layers", "--by", view, *flags, "--json").json
+        assert found["unattributed_ns"] == 0
+        assert sum(r["device_ns"] for r in found["rows"] if not r["depth"]) == found["total_ns"]
+        return found
+
+    return run
+
+
+def place(comment):
+    return asdict(line_of(comment))
+
+
+def row_at(found, comment):
+    [row] = (row for row in found["rows"] if row["place"] == place(comment))
+    return row
+
+
+def places_in(stack):
+    return [{"file": frame["file"], "line": frame["line"]} for frame in stack]
+
+
+@pytest.mark.parametrize("heavy", [1, 2, 3, 4])
+def test_the_layer_that_is_four_times_as_wide_has_four_times_the_work(record, layers, heavy):
+    batch, width = 128, 64
+    record(f"ladder --heavy {heavy} --batch {batch} --width {width} --steps 6")
+    flops = {row["field"]: row["flops"] for row in layers("module")["rows"] if row["field"]}
+    expected = {}
+    for rung in range(4):
+        one_pass = 2 * batch * width * width * (4 if rung + 1 == heavy else 1)
+        # The input needs no gradient.
+        expected[f"rungs[{rung}].up"] = one_pass * (3 if rung else 2)
+        expected[f"rungs[{rung}].down"] = one_pass * 3
+    assert flops == expected
+    rungs = [row_at(layers("tree"), f"ladder: {number}") for number in range(1, 5)]
+    times = [rung["device_ns"] for rung in rungs]
+    assert times.index(max(times)) + 1 == heavy
+    assert all(rung["phases"]["forward_ns"] and rung["phases"]["backward_ns"] for rung in rungs)
+
+
+def test_the_bytes_in_use_are_burn_s_own_count(cubectl, record):
+    batch, width = 256, 128
+    output = record(f"ladder --batch {batch} --width {width} --steps 8 --memory --leak")
+    found = cubectl("profile", "memory", "--json").json
+    counted = [int(size) for size in re.findall(r"memory step: (\d+)", output)]
+    kept, weights = 4 * batch * width, 8 * 4 * width * width
+    # The next step has uploaded its input, and Burn also counts wgpu's few kB of uniforms.
+    for step, size in zip(found["steps"][1:-1], counted[1:], strict=False):
+        assert 0 <= step["end_bytes"] / size - 0.98 < 0.04 + 2 * kept / size
+    assert found["split"]["parameters_bytes"] == weights
+    assert found["split"]["optimizer_state_bytes"] == 2 * weights
+    assert sum(holder["bytes"] for holder in found["holders"]) == found["peak_bytes"]
+    [leak] = found["leaks"]
+    assert (leak["place"], leak["bytes_per_step"]) == (place("mistake: leak"), kept)
+
+
+def test_a_learner_s_loaders_phases_and_validation_stand_apart(cubectl, record, layers):
+    record("learner --steps 6 --epochs 2 --workers 2")
+    assert cubectl("profile", "timeline", "--json").json["steps"]["count"] == 12
+    found = layers("line")
+    normalising, convolving = (row_at(found, f"learner: {n}") for n in ("normalise", "convolution"))
+    assert normalising["phases"]["data_ns"] == normalising["device_ns"]
+    batch, side, width = 4, 16, 32
+    first, second = (2 * batch * side * side * width * 9 * channels for channels in (3, width))
+    assert convolving["flops"] == 2 * first + 3 * second
+
+
+def test_accumulated_batches_are_one_step_and_a_kept_graph_names_its_keeper(
+    cubectl, record, layers
+):
+    record("accumulation --steps 8 --layers 1 --micro-batches 3 --micro-read --kept-graph")
+    assert cubectl("profile", "timeline", "--json").json["steps"]["count"] == 8
+    found = layers("module")
+    assert "encoder.layers[0].mha.query" in {row["field"] for row in found["rows"]}
+    reads = {str(c["place"]): c["count"] for c in found["calls"] if c["kind"] == "read-back"}
+    assert reads[str(place("mistake: micro-read"))] == 3
+    leaks = cubectl("profile", "memory", "--json").json["leaks"]
+    assert place("mistake: kept-graph") in places_in(leaks[0]["stack"])
+
+
+def test_a_decoder_s_read_backs_and_compilations_name_their_lines(record, layers):
+    record("decoder --steps 10 --layers 3 --layer-check")
+    calls = layers("line")["calls"]
+    [checks] = (c for c in calls if c["place"] == place("mistake: layer-check"))
+    assert (checks["kind"], checks["count"]) == ("read-back", 3)
+    assert all(c["place"] for c in layers("line", "--whole-run")["calls"])
+    assert "compilation" in {c["kind"] for c in layers("line", "--whole-run")["calls"]}
+
+
+def test_a_threaded_server_s_launches_all_get_their_lines(record, layers):
+    steps, threads, batch, width = 12, 3, 4, 32
+    record(f"server --steps {steps} --threads {threads} --reload")
+    found = layers("line", "--whole-run")
+    assert row_at(found, "server: layer")["flops"] == steps * threads * 2 * 2 * batch * width**2
+    uploads = [c for c in found["calls"] if c["kind"] == "upload"]
+    assert any(place("mistake: reload") in places_in(call["stack"]) for call in uploads)
+
+
+def test_results_are_the_same_with_the_hooks_on_and_off(record, program):
+    words = "accumulation --steps 4 --layers 1"
+    alone = subprocess.check_output([program, *words.split()], text=True)
+    values = re.findall(r"value (\S+)", alone)
+    assert len(set(values)) == 4
+    assert re.findall(r"value (\S+)", record(words)) == values
+
+
+def test_a_window_has_origins_and_the_memory_from_before_it(cubectl, record):
+    record("ladder --steps 6")  # Fills the shader cache.
+    record("ladder --steps 1000000", "--skip", "3s", "--for", "1s", "--then", "stop")
+    found = cubectl("profile", "layers", "--by", "module", "--json").json
+    assert found["steps"] > 2
+    assert found["unattributed_ns"] == 0
+    assert "rungs[3].down" in {row["field"] for row in found["rows"]}
+    split = cubectl("profile", "memory", "--json").json["split"]
+    assert split["parameters_bytes"] >= 8 * 4 * 32 * 32
+
+
+def test_cargo_s_command_is_built_and_recorded(cubectl, program, monkeypatch, tmp_path):
+    project = real_jobs.project()
+    for name, value in project.variables.items():
+        monkeypatch.setenv(name, value)
+    lock = (project.folder / "Cargo.lock").read_bytes()
+    monkeypatch.chdir(project.folder)
+    done = cubectl("run", "--origins", "-o", tmp_path / "run", "--", *project.command, "ladder")
+    assert done.status == 0, done.stderr
+    assert (project.folder / "Cargo.lock").read_bytes() == lock
+    found = cubectl("profile", "layers", tmp_path / "run", "--by", "line", "--json").json
+    assert row_at(found, "ladder: optimizer")["phases"]["optimizer_ns"]
+    assert os.fsencode(project.folder) not in (tmp_path / "run/run-1.stacks.json").read_bytes()
