@@ -207,6 +207,13 @@ def test_dumps_come_through_one_path_and_are_not_mixed_up(cubectl):
     assert (dumped(), first[:3]) == (first, "1 /")
 
 
+def test_where_lines_need_the_log_the_dumps_are_those_of_a_logged_warm_up(cubectl):
+    compiled = f"cat '{RECORDINGS}/0.10/everything.log' >> \"$CUBECL_DEBUG_LOG\""
+    dump = 'echo "probe: ${CUBECTL_PROBE_FILE:+on}" > "$CUBECL_DEBUG_SPIRV/kernel.spv"'
+    cubectl("run", "--cubecl", "0.10", "--spirv", *sh(f"{compiled}; {dump}"))
+    assert dumped() == "probe: \n"
+
+
 def test_a_build_that_debug_symbols_would_break_goes_without(cubectl):
     Path("Cargo.lock").write_text('[[package]]\nname = "cubek-matmul"\nversion = "0.2.0"\n')
     assert "does not compile with CUBECL_DEBUG=1" in cubectl("run", "--spirv", *sh(DUMP)).stderr

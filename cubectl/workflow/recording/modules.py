@@ -1,5 +1,6 @@
 """`--spirv`: keeps the program's modules, from CubeCL's dumps or from the Vulkan layer."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -29,6 +30,7 @@ class Modules:
         context = self._context
         is_wanted = context.configuration.settings.run.spirv
         with ExitStack() as stack:
+            self._stack = stack
             if is_wanted and self._by_probe:
                 # The layer sees each module as it is, so this sets nothing that would rebuild.
                 environment[PROBE_MODULES] = stack.enter_context(TemporaryDirectory("", "cubectl-"))
@@ -42,6 +44,13 @@ class Modules:
             if is_wanted and not self._folders:
                 context.warn("no SPIR-V is collected without profiling")
             yield
+
+    def prefer_dumps_so_far(self) -> None:
+        """Those of a logged run have lines, and a run without the log writes over them."""
+        if self._by_dumps and self._folders and dumped_modules(self._folders[-1]):
+            copy = Path(self._stack.enter_context(TemporaryDirectory("", "cubectl-")))
+            shutil.copytree(self._folders[-1], copy, dirs_exist_ok=True)
+            self._folders.insert(0, copy)
 
     @property
     def _folder(self) -> Path | None:
@@ -75,7 +84,11 @@ class Modules:
         for name in self._names:
             copy_module(folder / Path(name).relative_to(SPIRV_FOLDER), run / name)
         release = self._context.release
-        if self._folders[1:] and folder == self._folders[0] and release.behaviour.lines_need_log:
+        if (
+            len(self._folders) == 2
+            and folder == self._folders[0]
+            and release.behaviour.lines_need_log
+        ):
             self._context.note(f"{release} gives modules their source lines only with --timer log")
 
     def _why_none(self, has_failed: bool) -> str:

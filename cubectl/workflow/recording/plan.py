@@ -28,7 +28,8 @@ class Plan:
     variables: Mapping[str, str]
     """For every run of the program, or Cargo would build it twice."""
     needs_sources: bool
-    """A logged run has to compile the kernels, as sampled lines are those of their CUDA C++."""
+    """A logged run has to compile the kernels, as sampled lines are those of their CUDA C++, or
+    as only the log gives modules their lines."""
 
     @property
     def may_log(self) -> bool:
@@ -60,7 +61,11 @@ class Plan:
 
             collectors["count"] = CountCollector(context)
         variables: Mapping[str, str] = {}
-        needs_sources = False
+        release = context.release
+        is_auto = isinstance(collectors.get("time"), AutoCollector)
+        needs_sources = bool(
+            run.spirv and is_auto and release.version and release.behaviour.lines_need_log
+        )
         if run.sample:
             from cubectl.workflow.recording.sampling import SampleCollector
 

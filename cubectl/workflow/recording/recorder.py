@@ -100,6 +100,8 @@ class Recorder:
                 elif index < 0:
                     self._note(f"warm-up run {index + warm_ups + 1} of {warm_ups}")
                     self.warm_up()
+                    if index == -1 and self._plan.needs_sources:
+                        self._modules.prefer_dumps_so_far()
                 else:
                     if warm_ups or len(measures) > 1:
                         purpose = "" if measures[index] == "time" else f", to {measures[index]}"
@@ -120,7 +122,7 @@ class Recorder:
         self._folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         with ExitStack() as stack:
             stack.enter_context(run_folder.locked(self._folder, self._refuse_shared_folder))
-            modules = Modules(
+            self._modules = modules = Modules(
                 self._context, by_probe=self._plan.uses_probes, by_dumps=self._plan.may_log
             )
             stack.enter_context(modules.collecting(self._environment))
