@@ -1,5 +1,6 @@
 """`cubectl run`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -178,6 +179,8 @@ def run(
         if summary:
             echo()
             print_summary(summary)
+            if summary.timer != "log":
+                _print_verdict(configuration, recording)
         if any(repeat.measure == "count" for repeat in repeats):
             _print_counts(configuration, recording)
         if wall_ns and not repeats[0].window:
@@ -225,6 +228,15 @@ def _summarize(configuration: "Configuration", recording: "Recording") -> "Summa
     elif recording.status:
         warn(f"the program ended with status {recording.status}")
     return None
+
+
+def _print_verdict(configuration: "Configuration", recording: "Recording") -> None:
+    """Kernels that are ranked alone would hide a device that is mostly idle."""
+    from cubectl.workflow.profiling.timelines import timeline_of
+
+    with suppress(InputError):  # The summary has said what is wrong with the run.
+        inputs = open_inputs(configuration, [shortened(recording.folder)])
+        echo(timeline_of(inputs, configuration.settings.profile).verdict.text)
 
 
 def _print_counts(configuration: "Configuration", recording: "Recording") -> None:

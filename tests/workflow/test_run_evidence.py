@@ -81,6 +81,13 @@ def test_auto_keeps_the_log_off_only_where_a_probe_can_see_the_program(cubectl, 
             assert log_in(on_vulkan) == ["on"]
 
 
+def test_a_bare_run_gives_the_timeline_s_verdict(cubectl):
+    code = "launch = load('k'); print('started'); [(launch(), time.sleep(0.01)) for _ in range(9)]"
+    printed = machine().cubectl("run", "--", *program(code)).stdout
+    verdict = cubectl("profile", "timeline", "--json").json["verdict"]["text"]
+    assert (printed.count("started"), verdict in printed) == (1, True)
+
+
 def test_work_that_only_the_log_saw_is_a_loss_beside_a_probe():
     machine().cubectl("run", "--", "sh", "-c", f'{LAUNCH}; "$@"', "sh", *program("load('k')()"))
     [loss] = latest().repeats[0].losses
