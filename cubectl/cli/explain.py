@@ -62,11 +62,15 @@ def explain(
     ] = None,
     length: Annotated[
         str | None,
-        typer.Option("--for", metavar="DURATION", help="Stop the program after this. [default: 90s]"),
+        typer.Option(
+            "--for", metavar="DURATION", help="Stop the program after this. [default: 90s]"
+        ),
     ] = None,
     step_at: StepAt = None,
     steps: Steps = None,
-    output_format: Annotated[Literal["text", "json", "markdown"], typer.Option("--format")] = "text",
+    output_format: Annotated[
+        Literal["text", "json", "markdown"], typer.Option("--format")
+    ] = "text",
     as_json: AsJson = False,
 ) -> None:
     """Tell what to change, on which line, and what it will gain.
@@ -136,7 +140,8 @@ def _answers(result: "Explanation") -> Iterator[str]:
 def _closing(result: "Explanation") -> Iterator[str]:
     if result.omitted:
         yield f"Not shown: {counted(result.omitted, 'smaller finding')}."
-    if result.replay_ns:
+    gains = [one.gain_ns for one in result.findings] + [one.gain_ns for one in result.what_if]
+    if result.replay_ns and any(gain is not None for gain in gains):
         alone = f", and {duration(result.alone_ns)} without the recording's cost"
         yield (
             f"Gains come from a replay, which gives {duration(result.replay_ns)} for the step as "
@@ -170,12 +175,12 @@ def _print_text(result: "Explanation") -> None:
         if one.text:
             say(one.text[:_WIDEST_LINE] + "…" * (len(one.text) > _WIDEST_LINE), "dim", indent=5)
         say(f"{one.evidence[0].upper()}{one.evidence[1:]}. To fix: {one.fix}.", indent=3)
-    echo()
     if not result.findings:
-        echo(f"{_NOTHING}\n")
+        echo(f"\n{_NOTHING}\n")
         print_table(_HEAVY_HEADER, _heavy_rows(result), align=">>")
+    for line in _closing(result):
         echo()
-    say(" ".join(_closing(result)))
+        say(line)
 
 
 def _print_markdown(result: "Explanation") -> None:
@@ -190,4 +195,5 @@ def _print_markdown(result: "Explanation") -> None:
     else:
         echo(f"{_NOTHING}\n")
         print_markdown(_HEAVY_HEADER, _heavy_rows(result), align=">>")
-    echo(f"\n{markdown_text(' '.join(_closing(result)))}")
+    for line in _closing(result):
+        echo(f"\n{markdown_text(line)}")

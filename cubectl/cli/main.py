@@ -19,6 +19,7 @@ from cubectl.files import guarding_inputs
 
 # Each is the module cubectl.cli.NAME, which has an `app` and `json_outputs()`.
 COMMANDS = {
+    "explain": "What should I change, on which line, and what will it gain?",
     "run": "Run a CubeCL program and show which kernels took the time.",
     "compare": "Did my change make it slower? Measure it against a git revision.",
     "check": "Run every gate that cubectl.yaml declares.",

@@ -1,11 +1,14 @@
 """Data to stdout, messages to stderr. Text from files never reaches a terminal as control codes."""
 
 import os
+import shutil
 import sys
+import textwrap
 from typing import TextIO
 
 from cubectl.errors import CubectlError
 
+_WIDEST = 100
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 
 
@@ -27,6 +30,15 @@ def styled(text: str, style: str | None, stream: TextIO | None = None) -> str:
 def echo(text: str = "") -> None:
     """Print data as it is. Pass text from files through `printable` first."""
     sys.stdout.write(text + "\n")
+
+
+def say(text: str, style: str | None = None, *, indent: int = 0) -> None:
+    """Print a paragraph, wrapped on a terminal."""
+    margin, text = " " * indent, printable(text)
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, _WIDEST)
+        text = textwrap.fill(text, width - indent).replace("\n", f"\n{margin}")
+    echo(styled(margin + text, style))
 
 
 def _message(label: str, style: str, text: str) -> None:

@@ -7,7 +7,7 @@ from cubectl.cli.options import new_app
 
 # Each is a module here that has a function of its name, and `json_output()` if it takes --json.
 _NAMES = (
-    *("summary", "timeline", "layers", "work", "lines", "diff", "check"),
+    *("summary", "timeline", "layers", "host", "work", "lines", "diff", "check"),
     *("export", "kernels", "autotune", "memory", "record"),
 )
 _MODULES = {name: import_module(f"{__name__}.{name}") for name in _NAMES}

@@ -70,7 +70,12 @@ def _print(result: "HostTime", top: int) -> None:
         f"{share:.0%} of the critical path.\n"
     )
     rows = [
-        [*map(duration, (one.critical_ns, one.working_ns, one.waiting_ns)), one.role, one.name, _waits(one)]
+        [
+            *map(duration, (one.critical_ns, one.working_ns, one.waiting_ns)),
+            one.role,
+            one.name,
+            _waits(one),
+        ]
         for one in result.threads[:_MOST_THREADS]
     ]
     rows.append([duration(result.gpu_critical_ns), "-", "-", "gpu", "", ""])
@@ -78,14 +83,23 @@ def _print(result: "HostTime", top: int) -> None:
     if result.lines:
         echo()
         lines = (
-            [duration(one.critical_ns), duration(one.host_ns), next(iter(one.by_role)), one.place, text]
+            [
+                duration(one.critical_ns),
+                duration(one.host_ns),
+                next(iter(one.by_role)),
+                one.place,
+                text,
+            ]
             for one in result.lines[:top]
             for text in [(one.text or "").strip()[:_WIDEST_TEXT]]
         )
         print_table(["Critical", "Host", "Mostly on", "Line", ""], lines, align=">>")
     hidden = {"thread": len(result.threads[_MOST_THREADS:]), "line": len(result.lines[top:])}
     left_out = " and ".join(counted(count, word) for word, count in hidden.items() if count)
-    echo(f"\nThe mean of {counted(result.steps, 'step')}." + f" Not shown: {left_out}." * bool(left_out))
+    echo(
+        f"\nThe mean of {counted(result.steps, 'step')}."
+        + f" Not shown: {left_out}." * bool(left_out)
+    )
 
 
 def _waits(thread: "ThreadTime") -> str:

@@ -1,12 +1,9 @@
 """A timeline as text."""
 
-import shutil
-import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
-from cubectl.cli.output import echo, printable, styled
+from cubectl.cli.output import echo, say
 from cubectl.cli.profile.common import duration, with_description
 from cubectl.cli.tables import print_table
 from cubectl.profile.model.names import identity_of
@@ -29,14 +26,6 @@ _SOURCES = {"option": "as asked", "markers": "from markers", "repetition": "from
 _FEW = 3
 _BARS = "▁▂▃▄▅▆▇█"
 _BAR_COUNT = 24
-_WIDEST = 100
-
-
-def _say(text: str, style: str | None = None) -> None:
-    text = printable(text)
-    if sys.stdout.isatty():
-        text = textwrap.fill(text, min(shutil.get_terminal_size().columns, _WIDEST))
-    echo(styled(text, style))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
@@ -81,30 +70,30 @@ def print_timeline(result: model.Timeline, full: bool = False) -> None:
             _print_memory(device.memory, device.span_ns)
         name = f" ({device.device_name})" if device.device_name else ""
         run = f", in run {device.run} of {result.runs}, the median" if result.runs > 1 else ""
-        _say(f"Device {device.device}{name}, process {device.process}{run}: {_activity(device)}")
+        say(f"Device {device.device}{name}, process {device.process}{run}: {_activity(device)}")
     if result.memory_log:
         most = max(result.memory_log, key=lambda report: report.in_use_bytes)
         sizes = decimal_size(most.in_use_bytes), decimal_size(most.reserved_bytes)
-        _say("CubeCL's own memory log peaks with {} in use of {} reserved.".format(*sizes))
+        say("CubeCL's own memory log peaks with {} in use of {} reserved.".format(*sizes))
     if len(result.devices) > 1:
-        _say(f"In all: {_activity(result)}")
+        say(f"In all: {_activity(result)}")
     if result.wall_ns:
         outside = max(result.wall_ns - result.busy_ns, 0)
-        _say(
+        say(
             f"Of the command's {duration(result.wall_ns)} of wall time, {duration(outside)} "
             f"({_share(outside, result.wall_ns)}) lies outside kernels and copies."
         )
     if not full:
         others = f", and {counted(len(shown) - 1, 'other device')}" * (len(shown) > 1)
-        _say(f"--full adds the largest gaps and the copies{others}.", "dim")
+        say(f"--full adds the largest gaps and the copies{others}.", "dim")
 
 
 def _print_verdict(verdict: model.Verdict, full: bool) -> None:
-    _say(verdict.text, "bold")
+    say(verdict.text, "bold")
     for finding in verdict.findings[: None if full else _FEW]:
-        _say(f"{finding.text[0].upper()}{finding.text[1:]}. To fix: {finding.fix}.")
+        say(f"{finding.text[0].upper()}{finding.text[1:]}. To fix: {finding.fix}.")
     if not full and (rest := verdict.findings[_FEW:]):
-        _say(f"--full also tells of: {', '.join(finding.fault for finding in rest)}.")
+        say(f"--full also tells of: {', '.join(finding.fault for finding in rest)}.")
 
 
 def _activity(one: model.Activity) -> str:
@@ -166,12 +155,12 @@ def _about(gap: model.Gap | model.RecurringGap) -> tuple[str, str]:
 
 def _print_steps(steps: model.Steps) -> None:
     if not steps.source:
-        _say(f"No steps: the launches do not repeat. To get them, {NO_STEPS_FIX}.")
+        say(f"No steps: the launches do not repeat. To get them, {NO_STEPS_FIX}.")
         return
     unit = "request" if steps.requests_per_second else "step"
     rate = f" {steps.requests_per_second:,.1f} a second." if steps.requests_per_second else ""
     outside = counted(steps.launches_outside, "launch lies", "launches lie")
-    _say(
+    say(
         f"{counted(steps.count, unit)} of {counted(steps.launches or 0, 'launch', 'launches')}, "
         f"{_SOURCES[steps.source]}; {steps.steady:,} steady: median {duration(steps.median_ns)}, "
         f"p95 {duration(steps.p95_ns)}, p99 {duration(steps.p99_ns)}.{rate}"
@@ -183,11 +172,11 @@ def _print_steps(steps: model.Steps) -> None:
 def _print_set_apart(steps: model.Steps) -> None:
     slow = (one for one in steps.outliers if one.number in steps.set_apart and one.compilations)
     if late := next(slow, None):
-        _say(
+        say(
             f"Step {late.number} is not steady: it compiles for {duration(late.idle.compiling_ns)}."
         )
     elif steps.set_apart:
-        _say(f"Not steady after start-up: {counted(len(steps.set_apart), 'step')}.")
+        say(f"Not steady after start-up: {counted(len(steps.set_apart), 'step')}.")
 
 
 def _print_outliers(steps: model.Steps, full: bool) -> None:
@@ -215,9 +204,9 @@ def _print_start_up(start: model.StartUp) -> None:
     }
     steps = f", with the first {counted(start.steps, 'step')}" if start.steps else ""
     shown = ", ".join(f"{part} {duration(ns)}" for part, ns in parts.items() if ns)
-    _say(f"Start-up takes {duration(start.total_ns)}{steps.replace(' 1 ', ' ')}: {shown}.")
+    say(f"Start-up takes {duration(start.total_ns)}{steps.replace(' 1 ', ' ')}: {shown}.")
     for remedy in start.remedies:
-        _say(f"To remove {remedy}.")
+        say(f"To remove {remedy}.")
 
 
 def _print_copies(device: model.DeviceTimeline) -> None:
@@ -235,7 +224,7 @@ def _print_copies(device: model.DeviceTimeline) -> None:
     )
     _table(["Copies", "Bytes", "Time", "Rate", "Direction"], rows, ">>>>")
     if (step := device.steps.median_step) and step.read_backs:
-        _say(f"A steady step has {counted(step.read_backs, 'read-back')}.")
+        say(f"A steady step has {counted(step.read_backs, 'read-back')}.")
 
 
 def _print_memory(memory: model.Memory, span_ns: int) -> None:
@@ -249,7 +238,7 @@ def _print_memory(memory: model.Memory, span_ns: int) -> None:
     if memory.levels_off is not None:
         rate = format_size(memory.growth_per_step_bytes or 0)
         growth = ", and levels off" if memory.levels_off else f", and grows by {rate} a step"
-    _say(f"The device's memory pool peaks at {format_size(memory.peak_bytes)}{growth}: {bars}")
+    say(f"The device's memory pool peaks at {format_size(memory.peak_bytes)}{growth}: {bars}")
 
 
 def print_listing(listing: StepListing) -> None:

@@ -36,7 +36,9 @@ def fusion_off(case: Case) -> Iterator[Suspect]:
         return
     assert case.steady
     trace = case.steady
-    is_fusable = np.array([name.family == "elementwise" for name in trace.variants])[trace.variant_ids]
+    is_fusable = np.array([name.family == "elementwise" for name in trace.variants])[
+        trace.variant_ids
+    ]
     lost = int(trace.durations_ns[is_fusable].sum()) / case.step_count
     yield Suspect(
         "fusion_off",

@@ -105,7 +105,9 @@ class Case:
         assert self.graph
         excerpt, steps = self.graph.excerpt, self.graph.excerpt.steps
         firsts = excerpt.trace.only(steps.members[steps.first[excerpt.numbers]])
-        asked = np.sort(firsts.hook_column("asked") if isinstance(firsts, Attributed) else firsts.issued_ns())
+        asked = np.sort(
+            firsts.hook_column("asked") if isinstance(firsts, Attributed) else firsts.issued_ns()
+        )
         if len(asked) == 1:
             return excerpt.start, excerpt.end, 1
         return int(asked[0]), int(asked[-1]), len(asked) - 1
@@ -127,7 +129,9 @@ class Case:
             if (origin := self.origin(cause)) and origin.place and not origin.is_validation:
                 groups[own := own_frames(origin.stack)].append(cause)
                 origins[own] = origin
-        return ((origins[own], rows[np.isin(rows["cause"], causes)]) for own, causes in groups.items())
+        return (
+            (origins[own], rows[np.isin(rows["cause"], causes)]) for own, causes in groups.items()
+        )
 
     def share(self, causes: Integers, test: Callable[[Origin], bool]) -> NDArray[np.float64]:
         """For each cause, the part of it whose origins pass the test."""
@@ -151,7 +155,9 @@ class Case:
         """On the host and the device together, whether or not the step waits for it."""
         assert self.graph
         pieces, work = self.graph.pieces, self.graph.excerpt.work
-        saved = ((pieces["end"] - pieces["start"]) * (pieces["wait"] == 0) * (1 - change.pieces)).sum()
+        saved = (
+            (pieces["end"] - pieces["start"]) * (pieces["wait"] == 0) * (1 - change.pieces)
+        ).sum()
         saved += ((work["end"] - work["start"]) * (1 - change.work)).sum()
         return float(saved) / self.graph.step_count
 
@@ -199,6 +205,8 @@ def through(place: Line) -> Callable[[Origin], bool]:
 def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame | None:
     """The innermost own line that all culprits pass through, and none of the others does."""
     first, *rest = map(own_frames, culprits)
-    common = {frame.place for frame in first}.intersection(*({f.place for f in one} for one in rest))
+    common = {frame.place for frame in first}.intersection(
+        *({f.place for f in one} for one in rest)
+    )
     common -= {frame.place for stack in others for frame in stack}
     return next((frame for frame in first if frame.place in common), None)

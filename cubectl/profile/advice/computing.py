@@ -8,6 +8,7 @@ import numpy as np
 
 from cubectl.profile.advice.case import Case, Suspect, at, own_frames
 from cubectl.profile.host.graph import Change
+from cubectl.profile.host.threads import host_time
 from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Work
 from cubectl.profile.origins.naming import by_module, called
@@ -28,8 +29,9 @@ _MEASURE = "; `cubectl compare HEAD -- CMD` measures the gain"
 
 
 def _tuning(case: Case, otherwise: str) -> str:
-    is_off = case.build and "burn-cubecl" in case.build.crates and not case.build.has_autotune
-    return ("turn on Burn's `autotune` feature" if is_off else otherwise) + _MEASURE
+    if case.build and "burn-cubecl" in case.build.crates and not case.build.has_autotune:
+        otherwise = "turn on Burn's `autotune` feature"
+    return otherwise + _MEASURE
 
 
 def few_blocks(case: Case) -> Iterator[Suspect]:
@@ -111,7 +113,8 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
             "slow_matmul",
             f"matmuls and convolutions take {format_duration(time / case.step_count)} a step at "
             f"{ideal / time:.1%} of the device's peak; the longest is {origin.operation}"
-            + f", whose size {odd} cannot be read in vectors" * is_odd,
+            + f", whose size {odd} cannot be read in vectors"
+            * is_odd,
             f"make that size a multiple of 16, such as {-(-(odd or 0) // 16) * 16}{_MEASURE}"
             if is_odd
             else _tuning(case, "try `f16` or `bf16`, or a larger batch"),
@@ -169,12 +172,40 @@ def loops_of_small_operations(case: Case) -> Iterator[Suspect]:
         )
 
 
+def busiest_line(case: Case) -> Iterator[Suspect]:
+    """Where issuing launches bounds the step, the line that costs the host most."""
+    if not case.graph or case.timeline.verdict.bound != "launches":
+        return
+    if not (lines := host_time(case.graph).lines):
+        return
+    place = lines[0].place
+    own = [one for one in case.shares if one.origin and one.origin.place == place]
+    if launches := sum(one.launches for one in own):
+        origin = max(own, key=lambda one: one.launches).origin
+        assert origin
+        change = case.scaled(lambda one: one.place == place, 0)._replace(work=1.0)
+        each = sum(one.device_ns for one in own) / launches
+        yield Suspect(
+            "small_launches",
+            f"it makes {launches / case.step_count:,.0f} launches a step of "
+            f"{format_duration(each)} each; the host takes {format_duration(lines[0].host_ns)}",
+            f"give each launch more to do, with a larger batch, or make fewer{_MEASURE}",
+            lines[0].host_ns,
+            origin.stack,
+            own_frames(origin.stack)[0],
+            change,
+            is_predictable=False,
+        )
+
+
 def _repeats(symbols: np.ndarray) -> Iterator[tuple[int, int, int]]:
     """The start, period and turns of each stretch that repeats, with its shortest period."""
     is_taken = np.zeros(len(symbols), np.bool_)
     for period in range(1, _LONGEST_BODY + 1):
         is_same = (symbols[period:] == symbols[:-period]) & ~is_taken[period:]
         edges = np.flatnonzero(np.diff(is_same, prepend=False, append=False)).reshape(-1, 2)
-        for first, stop in edges[edges[:, 1] - edges[:, 0] >= period * (_FEWEST_TURNS - 1)].tolist():
+        for first, stop in edges[
+            edges[:, 1] - edges[:, 0] >= period * (_FEWEST_TURNS - 1)
+        ].tolist():
             is_taken[first : stop + period] = True
             yield first, period, (stop - first) // period + 1

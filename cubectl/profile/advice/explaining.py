@@ -36,6 +36,7 @@ _FINDERS = (
     computing.few_blocks,
     computing.slow_matmuls,
     computing.loops_of_small_operations,
+    computing.busiest_line,
     building.debug_build,
     building.fusion_off,
     building.no_compilation_cache,
@@ -44,6 +45,7 @@ _FINDERS = (
     from_timeline.timeline_findings,
     from_timeline.lone_compilation,
 )
+_OF_THE_HOST = ("host_code", "loader", "recurring_upload", "small_uploads", "small_launches")
 # A finding that another tells with its cause.
 _TOLD_BY = {
     "leak": {"kept_graph"},
@@ -112,6 +114,7 @@ def _weighed(
     best: dict[object, tuple[tuple[bool, float], Finding]] = {}
     for one in suspects:
         gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
+        most: float
         if one.change and case.graph:
             # Even a replay that is off tells what the device hides.
             most = max(case.graph.gain_ns(one.change), 0)
@@ -135,8 +138,7 @@ def _weighed(
             lost_ns=round(lost),
             gain_ns=None if gain is None else round(min(gain, case.step_ns)),
         )
-        is_about_the_host = one.kind in ("host_code", "loader", "recurring_upload", "small_uploads")
-        key = finding.place if finding.place and is_about_the_host else len(best)
+        key = finding.place if finding.place and one.kind in _OF_THE_HOST else len(best)
         rank = one.is_urgent, worth
         best[key] = max(best.get(key, (rank, finding)), (rank, finding), key=lambda pair: pair[0])
     return iter(best.values())
@@ -145,7 +147,11 @@ def _weighed(
 def _heaviest(case: Case) -> tuple[Heavy, ...]:
     if case.steady and case.shares:
         part = Part(case.steady, case.timeline.steps.steady or None, case.step_ns)
-        view = "module" if any(f.module for s in case.shares if s.origin for f in s.origin.stack) else "line"
+        view = (
+            "module"
+            if any(f.module for s in case.shares if s.origin for f in s.origin.stack)
+            else "line"
+        )
         rows = layers_of([part], view, case.circumstances.peak_gflops).rows  # type: ignore[arg-type]
         return tuple(Heavy(r.name, r.place, r.device_ns, r.peak_share) for r in rows[:_MOST_HEAVY])
     trace, time = case.account.lane.trace, case.account.steady_time
@@ -163,7 +169,7 @@ def _doubts(case: Case, graph: Graph | None) -> Iterator[str]:
     if not case.account.steps:
         yield "the run has no steps, so nothing was replayed"
     elif not graph:
-        yield "the recording does not say enough of the host for a replay"
+        yield "no gain is predicted, as the recording does not say what each thread did"
     elif _error(graph) > TRUSTED_WITHIN:
         yield (
             f"an unchanged replay gives {format_duration(graph.unchanged_ns)} for a step of "

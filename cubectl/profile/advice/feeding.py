@@ -28,18 +28,22 @@ def uploads(case: Case) -> Iterator[Suspect]:
         stack, test = found[0][0].stack, at(origin.stack for origin, _ in found)
         rows = np.concatenate([rows for _, rows in found])
         count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
-        evidence = f"uploads {format_size(size)} in {count:.3g} {'piece' if count == 1 else 'pieces'} in each step"
+        evidence = f"uploads {format_size(size)} a step" + f" in {count:.3g} pieces" * (count > 1)
         is_weights = any("Param" in frame.function for frame in stack)
         if is_weights or any(frame.module for frame in stack):
             what = "load the weights" if is_weights else "make the tensor"
             change = case.scaled(test, 0)
             fix = f"{what} once, before the loop, and keep them on the device"
             evidence += " as parameters" if is_weights else ", inside the model"
-            yield Suspect("recurring_upload", evidence, fix, case.time_saved(change), stack, line, change)
+            yield Suspect(
+                "recurring_upload", evidence, fix, case.time_saved(change), stack, line, change
+            )
         elif count >= _MANY_UPLOADS and size < count * _SMALL_BYTES:
             change = case.scaled(test, 1 / count)
             fix = "gather the items into one `TensorData` on the host, and upload that"
-            yield Suspect("small_uploads", evidence, fix, case.time_saved(change), stack, line, change)
+            yield Suspect(
+                "small_uploads", evidence, fix, case.time_saved(change), stack, line, change
+            )
         elif size >= _BATCH_BYTES and not _on_a_loader(case, rows):
             change = case.scaled(test, 0)
             fix = "if the data is the same in each step, upload it once; else from another thread"
@@ -88,7 +92,9 @@ def host_code(case: Case) -> Iterator[Suspect]:
     quiet, batches = case.doing(Doing.QUIET), case.doing(Doing.UPLOAD)
     quiet = quiet[np.isin(quiet["thread"], threads)]
     # A server's threads sleep until a request comes.
-    states = (State.WORKING,) if graph.excerpt.steps.are_requests else (State.WORKING, State.SLEEPING)
+    states = (
+        (State.WORKING,) if graph.excerpt.steps.are_requests else (State.WORKING, State.SLEEPING)
+    )
     is_open = np.isin(pieces["thread"], threads) & np.isin(pieces["state"], states)
     is_open &= pieces["end"] - pieces["start"] > 0
     for origin, rows in case.by_stack(quiet):
@@ -97,7 +103,9 @@ def host_code(case: Case) -> Iterator[Suspect]:
         is_own = is_open & np.isin(pieces["cause"], rows["cause"])
         change = Change(1.0 - is_own)
         lost = case.time_saved(change)
-        is_batch = bool((np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= _BATCH_BYTES)).any())
+        is_batch = bool(
+            (np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= _BATCH_BYTES)).any()
+        )
         is_fed = is_batch and case.trains and not any(frame.module for frame in origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
         yield Suspect(

@@ -61,7 +61,11 @@ def _compiled_for(case: Case) -> Origin | None:
         return None
     rows = case.hooks.launches
     rows = rows[rows["compiled"] & (rows["start"] >= case.account.starts[steps.settled])]
-    return case.origin(int(rows["cause"][(rows["end"] - rows["start"]).argmax()])) if len(rows) else None
+    return (
+        case.origin(int(rows["cause"][(rows["end"] - rows["start"]).argmax()]))
+        if len(rows)
+        else None
+    )
 
 
 def _change(case: Case, found: Finding) -> Change | None:
@@ -81,7 +85,9 @@ def _change(case: Case, found: Finding) -> Change | None:
     if found.fault == "read_back":
         edges, work = graph.edges, graph.excerpt.work
         is_wait = edges["wait"] == State.FOR_DEVICE
-        steps = np.searchsorted(case.account.starts, work["start"][edges["source"][is_wait]], "right")
+        steps = np.searchsorted(
+            case.account.starts, work["start"][edges["source"][is_wait]], "right"
+        )
         dropped = is_wait.copy()
         dropped[is_wait] = np.diff(steps, append=-1) == 0
         return Change(dropped=dropped)
@@ -91,6 +97,11 @@ def _change(case: Case, found: Finding) -> Change | None:
 def _without(case: Case, rows: Table) -> Change:
     assert case.graph
     pieces = case.graph.pieces
-    covered = Intervals.union(spans(rows)).within(*spans(pieces)) / (pieces["end"] - pieces["start"])
-    is_issuer = np.isin(pieces["thread"], [t for t, one in case.graph.actors.items() if one.role in ("host", "device")])
+    covered = Intervals.union(spans(rows)).within(*spans(pieces)) / (
+        pieces["end"] - pieces["start"]
+    )
+    is_issuer = np.isin(
+        pieces["thread"],
+        [t for t, one in case.graph.actors.items() if one.role in ("host", "device")],
+    )
     return Change(1 - covered * is_issuer)

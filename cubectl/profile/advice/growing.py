@@ -34,14 +34,18 @@ def changing_shapes(case: Case) -> Iterator[Suspect]:
                     origins.setdefault(own := own_frames(origin.stack), origin)
                     size = sum(one.elements for one in origin.operation.outputs)
                     sizes[own][step] = max(sizes[own][step], size)
-    varying = (own for own, by_step in sizes.items() if len(set(by_step.values())) >= _FEWEST_SHAPES)
+    varying = (
+        own for own, by_step in sizes.items() if len(set(by_step.values())) >= _FEWEST_SHAPES
+    )
     if (root := next(varying, None)) is None:
         return
     elements = list(sizes[root].values())
     grows = bool((np.diff(elements) > 0).all())
     compiling = int(case.account.steady_sums.causes[Cause.COMPILING]) / case.step_count
     growth = sum(f.lost_per_step_ns for f in case.timeline.verdict.findings if f.fault == "growth")
-    effects = [f"compiling for new shapes takes {format_duration(compiling)} a step"] * bool(compiling)
+    effects = [f"compiling for new shapes takes {format_duration(compiling)} a step"] * bool(
+        compiling
+    )
     effects += [f"steps grow by {format_duration(growth)} on average"] * bool(growth)
     if effects:
         yield Suspect(
@@ -79,7 +83,8 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
             "run on the plain device: leave out `.autodiff()`, or use `model.valid()`",
             case.time_saved(Change(1.0 - is_own)),
             made[0][0],
-            case.circumstances.find_line(r"\.autodiff\(\)", files) or case.line_to_change(made[0][0]),
+            case.circumstances.find_line(r"\.autodiff\(\)", files)
+            or case.line_to_change(made[0][0]),
             is_urgent=True,
         )
         return
@@ -92,7 +97,8 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
             "kept_graph" if kept else "needless_autodiff",
             f"autodiff tracks {sum(count for _, count in unused) / steps:,.0f} operations a step "
             "here that no backward pass uses"
-            + f", and their graph is kept: memory grows by {format_size(kept)} a step" * bool(kept),
+            + f", and their graph is kept: memory grows by {format_size(kept)} a step"
+            * bool(kept),
             "evaluate with `model.valid()` on the plain device",
             0,
             unused[0][0],
@@ -125,7 +131,7 @@ def leaks(case: Case) -> Iterator[Suspect]:
     line = setting_apart([one for _, _, one in found if one] or [stack], ())
     yield Suspect(
         "leak",
-        f"tensors that are made here outlive their step: memory grows by {format_size(size)} a step",
+        f"tensors made here outlive their step: memory grows by {format_size(size)} a step",
         "find what holds the result, such as a list, and keep a number or `into_data()` instead",
         0,
         stack,

@@ -93,7 +93,9 @@ def _large_read(case: Case, origins: list[Origin], line: Frame, size: int) -> Su
         is_after[last + 1 + int((following["end"] - following["start"]).argmax())] = True
     work = case.graph.excerpt.work
     is_copy = (work["launch"] < 0) & (case.share(work["cause"], test) > 0)
-    change = Change(np.where(is_after & (pieces["state"] == State.WORKING), 0.0, 1.0), 1.0 - is_copy)
+    change = Change(
+        np.where(is_after & (pieces["state"] == State.WORKING), 0.0, 1.0), 1.0 - is_copy
+    )
     lost = case.time_saved(change)
     return Suspect(
         "large_read_back",

@@ -34,7 +34,10 @@ def change_for(question: Question, case: Case) -> Change:
     if line := _LINE.fullmatch(question.target):
         return _of_a_line(PurePath(line[1]).parts, int(line[2]), question, case)
     trace, patterns = case.account.lane.whole, [question.target]
-    wanted = [is_wanted(n.kernel, patterns) or is_wanted(n.variant, patterns, n.ops) for n in trace.variants]
+    wanted = [
+        is_wanted(n.kernel, patterns) or is_wanted(n.variant, patterns, n.ops)
+        for n in trace.variants
+    ]
     launches = case.graph.excerpt.work["launch"]
     is_own = (launches >= 0) & np.array(wanted)[trace.variant_ids[launches]]
     if not is_own.any():
@@ -46,7 +49,9 @@ def change_for(question: Question, case: Case) -> Change:
 def _of_a_line(file: Sequence[str], number: int, question: Question, case: Case) -> Change:
     def passes(origin: Origin) -> bool:
         places = filter(None, (frame.place for frame in origin.stack))
-        return any(p.line == number and PurePath(p.file).parts[-len(file) :] == file for p in places)
+        return any(
+            p.line == number and PurePath(p.file).parts[-len(file) :] == file for p in places
+        )
 
     if not case.trace:
         raise InputError("a line needs origins", fix="record with `cubectl explain -- cargo run`")

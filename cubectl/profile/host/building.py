@@ -19,20 +19,27 @@ from cubectl.profile.steps.model import Steps
 # not recorded. The replay leaves the rest out, and so misses the measured step.
 _LONGEST_LATENCY_NS = 1_000_000
 _HANDOVER_NS = 50_000
+# From a call to its launch, and between two launches, if no launch of the run shows it.
+_LAUNCH_NS, _GAP_NS = 8000, 1000
 _WAIT = np.dtype(
     [(name, "i8") for name in ("thread", "state", "start", "end", "cause", "by", "source", "ready")]
 )
 
 
-def graph_of(trace: Trace, steps: Steps, place: Place) -> Graph | None:
-    """None if the recording does not say enough of the host."""
-    if not (excerpt := excerpt_of(trace, steps, place)):
+def graph_of(
+    trace: Trace, steps: Steps, place: Place, numbers: Integers | None = None
+) -> Graph | None:
+    """Of these consecutive steps, counted from 0, or else of the last steady ones. None if
+    the recording does not say enough of the host."""
+    if not (excerpt := excerpt_of(trace, steps, place, numbers)):
         return None
     work = excerpt.work
     if isinstance(trace, Attributed) and trace.hooks and len(trace.hooks.tasks):
         pipeline = Pipeline(excerpt, trace.hooks)
         copies = work["launch"] < 0
-        work["cause"][copies] = pipeline.causes_of_calls(work["issued"][copies], work["issuer"][copies])
+        work["cause"][copies] = pipeline.causes_of_calls(
+            work["issued"][copies], work["issuer"][copies]
+        )
         threads = {trace.hooks.threads[thread].id: thread for thread in pipeline.threads}
         issuers = np.array([threads.get(one, NOBODY) for one in work["issuer"].tolist()])
         return _Builder(excerpt, pipeline.actors(), issuers).graph()
@@ -56,7 +63,9 @@ class _Builder:
         self._offsets, self._origin = dict(zip(actors, counts, strict=False)), counts[-1]
 
     def graph(self) -> Graph:
-        edges = np.concatenate([*map(self._along, self._actors), self._wait_edges(), *self._work_edges()])
+        edges = np.concatenate(
+            [*map(self._along, self._actors), self._wait_edges(), *self._work_edges()]
+        )
         keys = np.concatenate([self._keys, *self._moments.values(), [self._excerpt.start - 1]])
         edges = edges[keys[edges["source"]] < keys[edges["target"]]]
         edges = edges[np.argsort(keys[edges["target"]], kind="stable")]
@@ -79,14 +88,20 @@ class _Builder:
             for state, *columns in actor.waits:
                 parts.append(part := np.zeros(len(columns[0]), _WAIT))
                 part["thread"], part["state"] = thread, state
-                for field, column in zip(("start", "end", "cause", "by", "source"), columns, strict=True):
+                for field, column in zip(
+                    ("start", "end", "cause", "by", "source"), columns, strict=True
+                ):
                     part[field] = column
         waits = np.concatenate(parts)
         waits = waits[(waits["end"] > self._excerpt.start) & (waits["end"] <= self._excerpt.end)]
         waits["by"][~np.isin(waits["by"], [DEVICE, *self._actors])] = NOBODY
         on_device = waits["by"] == DEVICE
         waits["source"][~on_device] = np.minimum(waits["source"], waits["end"] - 1)[~on_device]
-        times = np.where(on_device, np.append(self._keys, 0)[np.where(on_device, waits["source"], -1)], waits["source"])
+        times = np.where(
+            on_device,
+            np.append(self._keys, 0)[np.where(on_device, waits["source"], -1)],
+            waits["source"],
+        )
         ready = np.clip(times + 1, waits["start"], waits["end"])
         waits["ready"] = np.where(waits["by"] == NOBODY, waits["start"], ready)
         _, same = np.unique(waits[["thread", "start", "end"]], return_inverse=True)
@@ -109,12 +124,16 @@ class _Builder:
 
     def _wait_edges(self) -> Table:
         waits = self._waits[self._waits["by"] != NOBODY]
-        sources = np.where(waits["by"] == DEVICE, waits["source"], self._nodes(waits["by"], waits["source"]))
+        sources = np.where(
+            waits["by"] == DEVICE, waits["source"], self._nodes(waits["by"], waits["source"])
+        )
         causes = waits["cause"].copy()
         for thread, actor in self._actors.items():
             own = (waits["thread"] == thread) & (causes == 0)
             causes[own] = _painted(waits["start"][own], actor.causes, 0)
-        return _edges(sources, self._nodes(waits["thread"], waits["ready"]), cause=causes, wait=waits["state"])
+        return _edges(
+            sources, self._nodes(waits["thread"], waits["ready"]), cause=causes, wait=waits["state"]
+        )
 
     def _work_edges(self) -> list[Table]:
         """Work starts after its call, after the work before it on its stream, and sometimes right
@@ -125,21 +144,27 @@ class _Builder:
             at = np.flatnonzero(work["stream"] == stream)
             previous[at[1:]] = at[:-1]
         after_call = work["start"] - work["issued"]
-        after_work = np.where(previous >= 0, work["start"] - work["end"][previous], np.iinfo(np.int64).max)
+        after_work = np.where(
+            previous >= 0, work["start"] - work["end"][previous], np.iinfo(np.int64).max
+        )
         other = excerpt.ended_by(work["start"] + 1)
         after_other = work["start"] - work["end"][other]
         follows = (other >= 0) & (other != previous) & (other != own) & (after_other < _HANDOVER_NS)
         follows &= np.minimum(after_call, after_work) > _HANDOVER_NS
-        is_awaited = after_call <= after_work
-        usual_call, usual_gap = (
-            int(np.quantile(lags, 0.25)) if len(lags) else 0
-            for lags in (after_call[is_awaited], after_work[~is_awaited])
+        usual_call = _usual(after_call[after_call < after_work], _LAUNCH_NS)
+        usual_gap = _usual(after_work[(after_call > 4 * usual_call) & (previous >= 0)], _GAP_NS)
+        is_awaited = after_call - usual_call <= after_work - np.maximum(usual_gap, 0)
+        call_ns = np.minimum(
+            after_call, np.where(is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_call)
         )
-        call_ns = np.minimum(after_call, np.where(is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_call))
-        gap_ns = np.minimum(after_work, np.where(~is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_gap))
+        gap_ns = np.minimum(
+            after_work, np.where(~is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_gap)
+        )
         # Work that was under way, or whose thread is not known, stays where it was.
         is_early = (work["issued"] <= excerpt.start) & (previous < 0)
-        call_ns = np.where(is_early, work["start"] - excerpt.start, call_ns * (work["issued"] > excerpt.start))
+        call_ns = np.where(
+            is_early, work["start"] - excerpt.start, call_ns * (work["issued"] > excerpt.start)
+        )
         has_previous = previous >= 0
         return [
             _edges(self._nodes(self._issuers, work["issued"]), own, ns=call_ns, work=own),
@@ -149,22 +174,44 @@ class _Builder:
 
     def _pieces(self, thread: int) -> Table:
         actor, excerpt = self._actors[thread], self._excerpt
-        waits = self._waits[(self._waits["thread"] == thread) & (self._waits["end"] > self._waits["start"])]
+        waits = self._waits[
+            (self._waits["thread"] == thread) & (self._waits["end"] > self._waits["start"])
+        ]
         by_state = [waits[waits["state"] == state] for state in np.unique(waits["state"]).tolist()]
         whole = [Coat(one["start"], one["end"], one["state"]) for one in by_state]
         waking = [Coat(one["ready"], one["end"], State.WAKING) for one in by_state]
-        states = [*actor.states, *(coat for pair in zip(whole, waking, strict=True) for coat in pair)]
-        causes = [*actor.causes, *(Coat(w["start"], w["end"], w["cause"]) for one in by_state for w in [one[one["cause"] > 0]])]
-        cuts = [edge for coat in (*states, *causes) for edge in coat[:2]]
-        cuts = np.unique(np.concatenate([*cuts, self._moments[thread], [excerpt.start]]).clip(excerpt.start, self._moments[thread][-1]))
+        states = [
+            *actor.states,
+            *(coat for pair in zip(whole, waking, strict=True) for coat in pair),
+        ]
+        causes = [
+            *actor.causes,
+            *(
+                Coat(w["start"], w["end"], w["cause"])
+                for one in by_state
+                for w in [one[one["cause"] > 0]]
+            ),
+        ]
+        bounds = [edge for coat in (*states, *causes) for edge in coat[:2]]
+        cuts = np.unique(
+            np.concatenate([*bounds, self._moments[thread], [excerpt.start]]).clip(
+                excerpt.start, self._moments[thread][-1]
+            )
+        )
         pieces = np.zeros(len(cuts) - 1, PIECE)
         pieces["thread"], pieces["start"], pieces["end"] = thread, cuts[:-1], cuts[1:]
         pieces["node"] = self._offsets[thread] + np.searchsorted(self._moments[thread], cuts[1:])
         pieces["state"] = _painted(cuts[:-1], states, actor.resting)
         pieces["wait"] = _painted(cuts[:-1], whole, State.WORKING)
         pieces["cause"] = _painted(cuts[:-1], causes, 0)
-        pieces["target"] = _painted(cuts[:-1], [Coat(one["start"], one["end"], one["by"]) for one in by_state], NOBODY)
+        pieces["target"] = _painted(
+            cuts[:-1], [Coat(one["start"], one["end"], one["by"]) for one in by_state], NOBODY
+        )
         return pieces
+
+
+def _usual(lags: Integers, otherwise: int) -> int:
+    return int(np.median(lags)) if len(lags) else otherwise
 
 
 def _painted(moments: Integers, coats: list[Coat], ground: int) -> Integers:

@@ -38,7 +38,7 @@ class Excerpt:
     @cached_property
     def moments(self) -> Integers:
         """When each piece of work had ended. Clocks differ a little, so not before its call."""
-        return np.maximum(self.work["end"], self.work["issued"] + 1)
+        return np.asarray(np.maximum(self.work["end"], self.work["issued"] + 1))
 
     def ended_by(self, times: Integers, stream: int | None = None) -> Integers:
         """The work that had ended last before each time, or -1."""
@@ -52,35 +52,50 @@ class Excerpt:
         return own[np.minimum(np.searchsorted(self.work["launch"][own], launches), len(own) - 1)]
 
 
-def excerpt_of(trace: Trace, steps: Steps, place: Place) -> Excerpt | None:
-    """The end of the longest run of steady steps. None if the launches' calls are not known."""
-    steady = np.flatnonzero(steps.steady & (steps.sizes > 0))
-    numbers = max(np.split(steady, np.flatnonzero(np.diff(steady) > 1) + 1), key=len)
+def excerpt_of(
+    trace: Trace, steps: Steps, place: Place, numbers: Integers | None
+) -> Excerpt | None:
+    """None if the launches' calls are not known."""
+    numbers = _last_steady(steps) if numbers is None else numbers[steps.sizes[numbers] > 0]
     if not len(numbers) or not steps.spans:
         return None
-    count = np.searchsorted(np.cumsum(steps.sizes[numbers][::-1]), _MOST_LAUNCHES)
-    numbers = numbers[-max(int(count), _FEWEST_STEPS) :]
     launches = trace.only(np.concatenate([steps.launches_of(at) for at in numbers.tolist()]))
     if (launches.setups["thread"][launches.setup_ids] == NO_THREAD).mean() > 0.5:
         return None
-    asked = launches.hook_column("asked") if isinstance(launches, Attributed) else launches.issued_ns()
+    asked = (
+        launches.hook_column("asked") if isinstance(launches, Attributed) else launches.issued_ns()
+    )
     start = min(int(asked.min()), int(steps.spans[0][numbers].min()))
-    end = max(int((launches.starts_ns + launches.durations_ns).max()), int(steps.spans[1][numbers].max()))
+    end = max(
+        int((launches.starts_ns + launches.durations_ns).max()), int(steps.spans[1][numbers].max())
+    )
     return Excerpt(trace, steps, place[0], numbers, start, end, _work(trace, place, start, end))
+
+
+def _last_steady(steps: Steps) -> Integers:
+    """The end of the longest run of steady steps."""
+    steady = np.flatnonzero(steps.steady & (steps.sizes > 0))
+    numbers = max(np.split(steady, np.flatnonzero(np.diff(steady) > 1) + 1), key=len)
+    count = np.searchsorted(np.cumsum(steps.sizes[numbers][::-1]), _MOST_LAUNCHES)
+    return numbers[-max(int(count), _FEWEST_STEPS) :]
 
 
 def _work(trace: Trace, place: Place, start: int, end: int) -> Table:
     low, high = np.searchsorted(trace.starts_ns, [start - trace.durations_ns.max(), end + 1])
     indexes = np.arange(low, high)
     own = trace.only(indexes)
-    is_kept = is_at(trace.setups, place)[own.setup_ids] & (own.starts_ns + own.durations_ns >= start)
+    is_kept = is_at(trace.setups, place)[own.setup_ids] & (
+        own.starts_ns + own.durations_ns >= start
+    )
     own, copies = own.only(is_kept), trace.copies[is_at(trace.copies, place)]
     copies = copies[(copies["end"] >= start) & (copies["start"] <= end)]
     work = np.zeros(len(own.starts_ns) + len(copies), WORK)
     launched, copied = work[: len(own.starts_ns)], work[len(own.starts_ns) :]
     launched["start"], launched["issued"] = own.starts_ns, own.issued_ns()
     launched["end"] = own.starts_ns + np.maximum(own.durations_ns, 0)
-    launched["issuer"], launched["stream"] = (own.setups[f][own.setup_ids] for f in ("thread", "stream"))
+    launched["issuer"], launched["stream"] = (
+        own.setups[f][own.setup_ids] for f in ("thread", "stream")
+    )
     launched["launch"], copied["launch"] = indexes[is_kept], -1
     launched["cause"] = own.cause_ids if isinstance(own, Attributed) else 0
     for field in ("start", "end", "issued", "stream"):

@@ -17,7 +17,9 @@ def host_actor(excerpt: Excerpt) -> Actor:
     issued, causes = work["issued"][order], work["cause"][order]
     blocked = rows[rows["kind"] == HostWork.WAITING]
     # A thread that waits while another launches, as a watchdog does, holds nothing up.
-    blocked = blocked[issued.searchsorted(blocked["end"]) <= issued.searchsorted(blocked["start"], "right")]
+    blocked = blocked[
+        issued.searchsorted(blocked["end"]) <= issued.searchsorted(blocked["start"], "right")
+    ]
     compiling, named = (rows[rows["kind"] == kind] for kind in (HostWork.COMPILING, HostWork.RANGE))
     others = np.concatenate([named, rows[rows["kind"] == HostWork.ALLOCATING]])
     edges = np.unique(spans(others))

@@ -27,7 +27,9 @@ class Pipeline:
         tasks = hooks.tasks
         self.tasks = tasks[(tasks["end"] > excerpt.start) & (tasks["sent"] < excerpt.end)]
         self._calls, self._queued = calls_in(excerpt), self._when_queued()
-        active = np.union1d(np.union1d(self.spans["thread"], self.tasks["sender"]), self.tasks["thread"])
+        active = np.union1d(
+            np.union1d(self.spans["thread"], self.tasks["sender"]), self.tasks["thread"]
+        )
         self.threads = [n for n in active.tolist() if hooks.threads[n].process == excerpt.process]
 
     def actors(self) -> dict[int, Actor]:
@@ -42,11 +44,15 @@ class Pipeline:
         causes = np.zeros(len(issued), np.int64)
         for thread in self.threads:
             own, tasks = system_ids == self._hooks.threads[thread].id, self._run_by(thread)
-            causes[own] = np.append(tasks["cause"], 0)[tasks["start"].searchsorted(issued[own], "right") - 1]
+            causes[own] = np.append(tasks["cause"], 0)[
+                tasks["start"].searchsorted(issued[own], "right") - 1
+            ]
         return causes
 
     def _doing(self, thread: int, *kinds: Doing) -> Table:
-        return self.spans.compress((self.spans["thread"] == thread) & np.isin(self.spans["doing"], kinds))
+        return self.spans.compress(
+            (self.spans["thread"] == thread) & np.isin(self.spans["doing"], kinds)
+        )
 
     def _run_by(self, thread: int) -> Table:
         return self.tasks.compress(self.tasks["thread"] == thread)
@@ -70,8 +76,12 @@ class Pipeline:
         is_during = (costs["time"] > excerpt.start) & (costs["time"] <= excerpt.end)
         cost = int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
         actor = Actor(about.name, role, recording_ns=cost)
-        (self._describe_program if about.role == "program" else self._describe_server)(thread, actor)
-        blocked = self._calls[(self._calls["kind"] == HostWork.WAITING) & (self._calls["thread"] == about.id)]
+        (self._describe_program if about.role == "program" else self._describe_server)(
+            thread, actor
+        )
+        blocked = self._calls[
+            (self._calls["kind"] == HostWork.WAITING) & (self._calls["thread"] == about.id)
+        ]
         issued = np.flatnonzero(excerpt.work["issuer"] == about.id)
         actor.waits += [
             full_queue(excerpt, issued[np.argsort(excerpt.work["issued"][issued], kind="stable")]),
@@ -101,9 +111,17 @@ class Pipeline:
         transfers = self._doing(thread, Doing.UPLOAD, Doing.READ, Doing.SYNC)
         actor.causes = [
             Coat(np.append(self._excerpt.start, sent["sent"])[:-1], sent["sent"], sent["cause"]),
-            *(Coat(*spans(own), own["cause"]) for one in (quiet, transfers) for own in [one[one["cause"] > 0]]),
+            *(
+                Coat(*spans(own), own["cause"])
+                for one in (quiet, transfers)
+                for own in [one[one["cause"] > 0]]
+            ),
         ]
-        leads = (self.launches["asker"] == thread).mean() >= _LEADING_SHARE if len(self.launches) else True
+        leads = (
+            (self.launches["asker"] == thread).mean() >= _LEADING_SHARE
+            if len(self.launches)
+            else True
+        )
         if actor.role == "loader":
             # Between batches it waits until the learner has taken the last.
             loads = self._doing(thread, Doing.LOAD)
@@ -111,7 +129,9 @@ class Pipeline:
         else:
             actor.states = [Coat(*spans(asleep), State.SLEEPING if leads else State.IDLE)]
             if not leads and len(sent):
-                actor.states.append(Coat(np.array([self._excerpt.start]), sent["sent"][:1], State.IDLE))
+                actor.states.append(
+                    Coat(np.array([self._excerpt.start]), sent["sent"][:1], State.IDLE)
+                )
         actor.waits += [self._for_loaders(thread), self._for_metrics(thread)]
 
     def _for_replies(self, thread: int) -> Waits:
@@ -125,7 +145,9 @@ class Pipeline:
         held, work = self._doing(thread, Doing.WAITING_FOR_DEVICE), self._excerpt.work
         sources = self._excerpt.ended_by(held["end"], self._stream_of(thread))
         calls = self._doing(thread, Doing.READ, Doing.SYNC)
-        before = np.append(calls["cause"], 0)[calls["start"].searchsorted(held["start"], "right") - 1]
+        before = np.append(calls["cause"], 0)[
+            calls["start"].searchsorted(held["start"], "right") - 1
+        ]
         causes = np.where(held["cause"] > 0, held["cause"], before)
         threads = np.where((sources >= 0) & (len(work) > 0), DEVICE, NOBODY)
         return waits(State.FOR_DEVICE, *spans(held), causes, threads, sources)
@@ -154,7 +176,9 @@ class Pipeline:
 
     def _for_metrics(self, thread: int) -> Waits:
         held = self._doing(thread, Doing.WAITING_FOR_METRICS)
-        reads = self.spans[(self.spans["doing"] == Doing.WAITING_FOR_DEVICE) & (self.spans["thread"] != thread)]
+        reads = self.spans[
+            (self.spans["doing"] == Doing.WAITING_FOR_DEVICE) & (self.spans["thread"] != thread)
+        ]
         reads = reads[np.argsort(reads["end"], kind="stable")]
         at = reads["end"].searchsorted(held["end"]) - 1
         threads, ends = (np.append(reads[field], NOBODY)[at] for field in ("thread", "end"))
@@ -170,16 +194,23 @@ class Pipeline:
             is_from = self.tasks["sender"][own] == sender
             if sender == server or not is_from.any():
                 continue
-            numbers, firsts, counts = np.unique(batches[is_from], return_index=True, return_counts=True)
+            numbers, firsts, counts = np.unique(
+                batches[is_from], return_index=True, return_counts=True
+            )
             queued = self._queued[own[is_from]]
             awaited = idle_since[numbers], starts[numbers]
-            actors[server].waits.append(waits(State.IDLE, *awaited, 0, sender, queued[firsts + counts - 1]))
+            actors[server].waits.append(
+                waits(State.IDLE, *awaited, 0, sender, queued[firsts + counts - 1])
+            )
             held = self._doing(sender, Doing.WAITING_FOR_ROOM)
             held = held[held["value"] == server]
             freed = starts[np.maximum(starts.searchsorted(held["end"]) - 1, 0)]
             actor.waits.append(waits(State.FOR_ROOM, *spans(held), 0, server, freed))
             # A sender that found room may not, once it is quicker.
-            sent, earlier = self.tasks["sent"][own[is_from]][firsts], starts[np.maximum(numbers - 1, 0)]
+            sent, earlier = (
+                self.tasks["sent"][own[is_from]][firsts],
+                starts[np.maximum(numbers - 1, 0)],
+            )
             is_later = (numbers > 0) & (sent > earlier)
             sent, earlier = sent[is_later], earlier[is_later]
             actor.waits.append(waits(State.FOR_ROOM, sent, sent, 0, server, earlier))

@@ -1,6 +1,6 @@
 """Some steps as a graph of dependencies, which can be replayed with a change.
 
-A node is a moment of a thread, or the end of a launch or copy. It comes as early as its edges allow.
+A node is a moment of a thread, or the end of a launch or copy. It comes as soon as its edges allow.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.trace import Table
 
-Factors = NDArray[np.float64] | float
+Factors = NDArray[np.floating] | float
 
 # A stretch of a thread's time that leads up to `node`. While it waits or wakes, `wait` says for
 # what, and `target` for whom.
@@ -144,7 +144,9 @@ class Graph:
         while taken[node] >= 0:
             path.append(taken[node])
             node = sources[path[-1]]
-        own = edges[[at for at in path if sources[at] != self.node_count - 1 or edges["is_along"][at]]]
+        own = edges[
+            [at for at in path if sources[at] != self.node_count - 1 or edges["is_along"][at]]
+        ]
         is_on = np.isin(self.pieces["node"], own["target"][own["is_along"]])
         pieces = np.flatnonzero(is_on & (self.pieces["state"] <= State.WAKING))
         return Path(pieces, own["work"][own["work"] >= 0], int(np.maximum(own["ns"], 0).sum()))

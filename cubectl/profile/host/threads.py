@@ -96,14 +96,18 @@ def host_time(graph: Graph) -> HostTime:
     )
 
 
-def _thread_time(graph: Graph, thread: int, pieces: Table, scale: float, critical: int) -> ThreadTime:
+def _thread_time(
+    graph: Graph, thread: int, pieces: Table, scale: float, critical: int
+) -> ThreadTime:
     lengths = pieces["end"] - pieces["start"]
     states = np.where(pieces["state"] == State.WAKING, pieces["wait"], pieces["state"])
     keys, ids = np.unique(np.column_stack([states, pieces["target"]]), axis=0, return_inverse=True)
     names = {number: actor.name for number, actor in graph.actors.items()} | {DEVICE: "gpu"}
     waits = [
         Wait(_REASONS[state], names.get(target), round(ns * scale))
-        for (state, target), ns in zip(keys.tolist(), np.bincount(ids.ravel(), lengths), strict=True)
+        for (state, target), ns in zip(
+            keys.tolist(), np.bincount(ids.ravel(), lengths), strict=True
+        )
         if state in _REASONS
     ]
     actor = graph.actors[thread]

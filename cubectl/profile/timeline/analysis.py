@@ -64,7 +64,8 @@ def _bound(account: Account) -> tuple[model.Bound, int]:
     on_the_device = sum(causes[BUSY]) + causes[Cause.GRAPH]
     on_the_host = account.total_ns - on_the_device
     spread = max(
-        causes[Cause.LAUNCHING], int(account.steady_sums.short_gaps_ns) - causes[Cause.GRAPH]
+        causes[Cause.LAUNCHING] + causes[Cause.FUSION],
+        int(account.steady_sums.short_gaps_ns) - causes[Cause.GRAPH],
     )
     parts: dict[model.Bound, int] = {"launches": spread, "waits": on_the_host - spread}
     if on_the_device >= on_the_host:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import Attributed
+from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.spans import Nest, marks_a_step
 from cubectl.profile.model.trace import NO_THREAD, HostWork, Table, Trace, spans
 
@@ -27,8 +29,10 @@ class Cause(IntEnum):
     BLOCKED = 5
     GRAPH = 6
     LAUNCHING = 7
-    OWN_CODE = 8
-    UNKNOWN = 9
+    FUSION = 8
+    LOADING = 9
+    OWN_CODE = 10
+    UNKNOWN = 11
 
 
 BUSY, IDLE = slice(Cause.COMPILING), slice(Cause.COMPILING, None)
@@ -69,6 +73,24 @@ def _paint(
     parts[rest, touched] -= before
 
 
+def _upstream(trace: Trace, process: int) -> list[tuple[Cause, tuple[Integers, Integers]]]:
+    """With hooks: the device thread works, or else the fusion thread, or the program waits for a
+    loader. What is left is the program's own."""
+    if not isinstance(trace, Attributed) or not (hooks := trace.hooks):
+        return []
+
+    def of(role: str, doing: Doing) -> tuple[Integers, Integers]:
+        rows = hooks.doing(doing)
+        is_own = np.array([one.process == process and one.role == role for one in hooks.threads])
+        return spans(rows[is_own[rows["thread"]]])
+
+    return [
+        (Cause.LAUNCHING, of("device", Doing.BATCH)),
+        (Cause.FUSION, of("fusion", Doing.BATCH)),
+        (Cause.LOADING, of("program", Doing.WAITING_FOR_LOADER)),
+    ]
+
+
 class Host:
     """The spans of one process."""
 
@@ -79,6 +101,7 @@ class Host:
         self._is_step = np.append(marks_a_step(trace)[is_own], np.zeros(len(generating), np.bool_))
         self._lacking, self._issues = trace.moments_without_times(process), issues
         self._names = trace.span_names
+        self._upstream = _upstream(trace, process)
         self._calls: dict[int, Integers] = {}
         self._layers: dict[int, list[tuple[Cause, Intervals]]] = {}
 
@@ -144,10 +167,12 @@ class Host:
             chosen[Cause.LAUNCHING] = np.concatenate([calls, dispatches])
             if thread == NO_THREAD:
                 chosen[Cause.OWN_CODE] = rows[(kinds >= HostWork.RANGE) & ~self._is_step]
+            pairs = [(cause, spans(own)) for cause, own in chosen.items()]
+            pairs += self._upstream if thread != NO_THREAD else []
             layers, covered = [], Intervals.union(spans(rows[:0]))
-            for cause, own in chosen.items():
-                if len(own):
-                    covered = Intervals.union((covered.starts, covered.ends), spans(own))
+            for cause, own in pairs:
+                if len(own[0]):
+                    covered = Intervals.union((covered.starts, covered.ends), own)
                     layers.append((cause, covered))
             self._layers[thread] = layers
         return self._layers[thread]

@@ -7,7 +7,7 @@ import numpy as np
 
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.trace import CopyKind, Table, spans
+from cubectl.profile.model.trace import CopyKind, HostWork, Table, spans
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.account import SHORT_GAP_NS, Account
 from cubectl.profile.timeline.causes import IDLE, Cause
@@ -18,13 +18,23 @@ WORTH_ADVICE = 0.02
 # Where no range names it, a gap must take this much of a step.
 # Burn itself holds back up to a third of a step, while it gathers operations to fuse.
 _UNNAMED_STALL = 1 / 3
+_BLOCKED_SHARE = 0.2
 _TENSOR_SIZED = 1 << 16
-_HOST_CAUSES = (Cause.OWN_CODE, Cause.UNKNOWN)
+_HOST_CAUSES = (Cause.LOADING, Cause.OWN_CODE, Cause.UNKNOWN)
 
 
 def evidence_in(account: Account, memory: model.Memory | None) -> list[Evidence]:
     """The most lost time first. What loses too little to be worth a change is left out."""
-    finders = (_recompiling, _allocating, _read_backs, _stalls, _pageable, _on_the_device, _trends)
+    finders = (
+        _recompiling,
+        _allocating,
+        _blocked,
+        _read_backs,
+        _stalls,
+        _pageable,
+        _on_the_device,
+        _trends,
+    )
     found = [one for finder in finders for one in finder(account)]
     found = [one for one in found if one.lost_ns >= WORTH_ADVICE * account.total_ns > 0]
     # New shapes take new pages too.
@@ -57,6 +67,15 @@ def _allocating(account: Account) -> Iterator[Evidence]:
     is_mendable = not len(memory) or np.median(large) > 0
     if account.steps and is_mendable and is_allocating.mean() > 0.5:
         yield Evidence("allocating", _lost(account, Cause.ALLOCATING))
+
+
+def _blocked(account: Account) -> Iterator[Evidence]:
+    """Every wait for the device ends a little after its work, which is no fault."""
+    lost, calls = _lost(account, Cause.BLOCKED), account.lane.host_work(HostWork.WAITING)
+    if account.steps and lost >= _BLOCKED_SHARE * account.total_ns > 0:
+        idle = Intervals(*spans(_steady_gaps(account))).within(*spans(calls))
+        name = int(np.bincount(calls["name"], idle).argmax())
+        yield Evidence("blocked", lost, range=account.lane.whole.span_names[name] or None)
 
 
 def _read_backs(account: Account) -> Iterator[Evidence]:

@@ -10,7 +10,10 @@ import numpy as np
 from cubectl.profile.model.columns import PIECE, pieces, where
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import Attributed
+from cubectl.profile.model.pipeline import Hooks
 from cubectl.profile.model.trace import (
+    HOST,
     NO_THREAD,
     CopyKind,
     HostWork,
@@ -93,6 +96,8 @@ class Lane:
     def generating(self) -> Table:
         """CubeCL generates a kernel right before it hands it to the driver, which sees only that.
         So a load before the first launch of one began with the device's last work."""
+        if isinstance(self.whole, Attributed) and (hooks := self.whole.hooks):
+            return self._compilations_seen(hooks)
         trace, loads = self.trace, self.host_work(HostWork.COMPILING).copy()
         is_cubecl = np.array([name.logged[:1].isupper() for name in trace.variants], np.bool_)
         firsts = self.first_launches[is_cubecl[trace.variant_ids[self.first_launches]]]
@@ -109,6 +114,15 @@ class Lane:
             at = np.searchsorted(moments, since) - 1
             loads["start"][at >= 0] = np.maximum(loads["start"][at >= 0], moments[at[at >= 0]])
         return np.asarray(loads)
+
+    def _compilations_seen(self, hooks: Hooks) -> Table:
+        rows = hooks.launches[hooks.launches["compiled"]]
+        table = np.zeros(len(rows), HOST)
+        table["process"], table["thread"] = np.array([one[:2] for one in hooks.threads])[
+            rows["thread"]
+        ].T
+        table["start"], table["end"], table["kind"] = rows["start"], rows["end"], HostWork.COMPILING
+        return table.compress(table["process"] == self.place[0])
 
     def stretches(self, start: int, end: int, cuts: Integers) -> Iterator[Stretch]:
         """Consecutive, and small enough to work on. Gaps are cut at `cuts`, which are in order."""

@@ -17,6 +17,8 @@ CauseName = Literal[
     "blocked",
     "graph",
     "launching",
+    "fusion",
+    "loading",
     "own_code",
     "unknown",
 ]
@@ -28,6 +30,7 @@ Fault = Literal[
     "recompiling",
     "late_compilation",
     "allocating",
+    "blocked",
     "graph_gaps",
     "pageable_upload",
     "communication",
@@ -75,6 +78,8 @@ class Idle:
     blocked_ns: int = 0
     graph_ns: int = 0
     launching_ns: int = 0
+    fusion_ns: int = 0
+    loading_ns: int = 0
     own_code_ns: int = 0
     unknown_ns: int = 0
 

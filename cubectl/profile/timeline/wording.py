@@ -3,6 +3,7 @@
 import re
 
 from cubectl.profile.timeline import model
+from cubectl.profile.timeline.causes import IDLE
 from cubectl.units import counted, format_duration, format_size
 
 CAUSES: dict[model.CauseName, str] = {
@@ -14,10 +15,12 @@ CAUSES: dict[model.CauseName, str] = {
     "blocked": "the host blocked in the driver",
     "graph": "between the nodes of a graph",
     "launching": "issuing launches",
+    "fusion": "Burn's fusion thread",
+    "loading": "waiting for a batch",
     "own_code": "host code outside the driver",
     "unknown": "no recorded cause",
 }
-IDLE_CAUSES = ("compiling", "allocating", "blocked", "graph", "launching", "own_code", "unknown")
+IDLE_CAUSES = tuple(CAUSES)[IDLE]
 _WORTH_A_WORD = 0.02
 _PREFETCH = "prepare the next batch in other threads or workers while the device works"
 
@@ -78,6 +81,12 @@ def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, s
             return (
                 f"one step after start-up compiles kernels, for {format_duration(found.lost_ns)}",
                 "keep compiled kernels in a cache, or run every shape once at the start",
+            )
+        case "blocked":
+            return (
+                f"the device idles for {lost} while the host is blocked in "
+                f"{found.range or 'the driver'}",
+                "find what that call waits for: another process, a lock, or pageable memory",
             )
         case "graph_gaps":
             return (

@@ -44,7 +44,9 @@ def explanation_of(
     found = explain(account, device, circumstances, questions)
     lacking = [f"no line can be named without origins: {NO_ORIGINS_FIX}"]
     needs_origins = inputs.records and not hasattr(account.lane.whole, "hooks")
-    return replace(found, notes=(*timeline.notes, *found.notes, *(lacking if needs_origins else [])))
+    return replace(
+        found, notes=(*timeline.notes, *found.notes, *(lacking if needs_origins else []))
+    )
 
 
 def _circumstances(inputs: Inputs, configuration: Configuration, device: str) -> Circumstances:

@@ -27,7 +27,9 @@ def record(
 
     def recorder(more: Mapping[str, object]) -> Recorder:
         # The program's output would be mixed into the answer.
-        return Recorder(configure(flags | dict(more)), note=note, warn=warn, streams=Streams(stdout=2))
+        return Recorder(
+            configure(flags | dict(more)), note=note, warn=warn, streams=Streams(stdout=2)
+        )
 
     try:
         chosen = recorder({})

@@ -1,0 +1,250 @@
+"""Each finding, on a simulated Burn whose true gains are found by running it mended."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cubectl.profile.advice.case import Circumstances
+from cubectl.profile.advice.explaining import explain
+from cubectl.profile.advice.what_if import Question
+from cubectl.profile.host.building import graph_of
+from cubectl.profile.host.threads import host_time
+from cubectl.profile.model.origins import Frame
+from cubectl.profile.model.pipeline import Doing
+from cubectl.profile.timeline.account import accounts_of
+from cubectl.profile.timeline.analysis import device_timeline
+from tests.profile.pipeline import PROGRAM, Burn, line
+from tests.profile.simulator import trained
+
+FORWARD = line(20)
+PARAMETER = Frame("burn_core::module::Param::from_data")
+
+
+def in_the_model(number):
+    return line(number, "app::Model::forward", "Model"), FORWARD
+
+
+def job(*mistakes, kernel=10, trains=False, speed=None, **options):
+    """Twelve steps of eight layers. Each mistake is on a line of its own."""
+    burn, has = Burn(**options), mistakes.__contains__
+    for burn.step in range(12):
+        if trains:
+            burn.take_batch(line(60, "app::Batcher::batch"), time=9000 if has("loader") else 200)
+        burn.upload(line(10), size=4096 if trains else 8, quiet=3000 * has("own loader"))
+        for _ in range(6 * has("reload")):
+            burn.upload(PARAMETER, line(70, "app::Model::load"), line(11), size=1 << 22)
+        for _ in range(64 * has("items")):
+            burn.upload(line(12), size=64)
+        for layer in range(8):
+            for number in range(30, 48):
+                time = kernel / (speed if speed and number == 30 else 1)
+                cause = burn.operate(*in_the_model(number), time=time, name=f"Op{number}")
+                if trains or has("autodiff"):
+                    burn.track(cause)
+                if trains:
+                    burn.track(cause, used_up=True)
+            if has("check") or has("sync"):
+                burn.read(*in_the_model(48), doing=Doing.READ if has("check") else Doing.SYNC)
+            if has("constant") and not layer:
+                burn.upload(*in_the_model(49), size=1 << 24)
+        for _ in range(40 if has("rows") else 1):
+            burn.operate(*in_the_model(50), name="Slice", time=2)
+            burn.operate(*in_the_model(50), name="Mean", time=2)
+        if has("growing"):
+            size = 100 + burn.step
+            burn.operate(*in_the_model(51), name="Cat", shape=(size,), time=size * 100 - 9900)
+        if has("narrow"):
+            burn.operate(*in_the_model(52), name="Sum", blocks=2, time=3000)
+        if has("odd"):
+            burn.operate(*in_the_model(53), name="Matmul", shape=(1023, 1023), time=3000)
+        for number in range(30, 34) if has("evaluation") else ():
+            burn.track(burn.operate(in_the_model(number)[0], line(21)))
+        if trains:
+            with burn.span(PROGRAM, Doing.BACKWARD):
+                burn.operate(line(22), name="Adam", phase="optimizer")
+        if not trains or has("loss"):
+            burn.read(line(23), size=1 << 24 if has("logits") else 4)
+    return burn.trace()
+
+
+def explained(trace, *questions, **circumstances):
+    [account] = accounts_of(trace)
+    asked = [Question.parse(one) for one in questions]
+    return explain(account, device_timeline(account), Circumstances(**circumstances), asked)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "options", "kind", "number"),
+    [
+        ("check", {}, "read_back", 48),
+        ("sync", {"kernel": 20}, "sync", 48),
+        ("loss", {"trains": True, "kernel": 14}, "read_back", 23),
+        ("logits", {}, "large_read_back", 23),
+        ("reload", {}, "recurring_upload", 11),
+        ("constant", {"kernel": 20}, "recurring_upload", 49),
+        ("items", {}, "small_uploads", 12),
+        ("rows", {}, "small_launches", 50),
+        ("loader", {"trains": True}, "loader", 60),
+        ("own loader", {"trains": True}, "loader", 10),
+    ],
+)
+def test_a_mistake_is_named_first_with_its_line_and_its_gain(mistake, options, kind, number):
+    faulty, mended = explained(job(mistake, **options)), explained(job(**options))
+    first, true_gain = faulty.findings[0], faulty.step_ns - mended.step_ns
+    assert (first.kind, first.place.line, first.text) == (kind, number, f"line {number}")
+    assert first.gain_ns == pytest.approx(true_gain, rel=0.25, abs=0.05 * faulty.step_ns)
+    assert true_gain > 0.1 * faulty.step_ns
+    assert faulty.replay_ns == pytest.approx(faulty.step_ns, rel=0.01)
+    assert [one for one in mended.findings if one.gain_ns] == []
+
+
+@pytest.mark.parametrize("mistake", ["items", "rows", "own loader"])
+def test_a_mistake_that_the_device_hides_is_no_finding(mistake):
+    options = {"trains": True, "kernel": 400}
+    faulty, mended = explained(job(mistake, **options)), explained(job(**options))
+    assert faulty.step_ns == pytest.approx(mended.step_ns, rel=0.01)
+    assert (faulty.bound, faulty.thread, faulty.findings) == ("kernels", "gpu", ())
+    assert faulty.heaviest[0].name == "Model"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "options", "kind", "number", "words"),
+    [
+        ("narrow", {}, "few_blocks", 52, "`autotune`"),
+        ("narrow", {"features": ("fusion", "autotune")}, "few_blocks", 52, "larger batch"),
+        ("odd", {}, "slow_matmul", 53, "1024"),
+        ("autodiff", {}, "needless_autodiff", 30, "`.autodiff()`"),
+    ],
+)
+def test_what_cannot_be_predicted_has_no_gain(mistake, options, kind, number, words):
+    first = explained(job(mistake, **options)).findings[0]
+    assert (first.kind, first.place.line, first.gain_ns) == (kind, number, None)
+    assert words in first.fix
+
+
+def test_the_first_line_whose_result_grows_is_named():
+    found = explained(job("growing"))
+    assert (found.findings[0].kind, found.findings[0].place.line) == ("growth", 51)
+    assert found.findings[0].gain_ns == pytest.approx(550_000, rel=0.25)
+
+
+def test_an_evaluation_under_autodiff_is_named_by_its_caller():
+    found = explained(job("evaluation", trains=True)).findings
+    assert [(one.kind, one.place.line) for one in found] == [("needless_autodiff", 21)]
+
+
+@pytest.mark.parametrize(
+    ("options", "circumstances", "kind"),
+    [
+        ({"opt_level": "0"}, {}, "debug_build"),
+        ({}, {"logging": "CUBECL_DEBUG_LOG"}, "logging"),
+        ({"device": "llvmpipe"}, {"better_device": "NVIDIA L4"}, "software_device"),
+    ],
+)
+def test_the_build_and_the_settings(options, circumstances, kind):
+    assert [one.kind for one in explained(job(**options), **circumstances).findings] == [kind]
+
+
+def test_fusion_is_advised_only_where_it_is_off():
+    def kinds(features):
+        trace = job(features=features)
+        names = (name._replace(kernel="KernelBinop") for name in trace.variants)
+        return [one.kind for one in explained(replace(trace, variants=tuple(names))).findings]
+
+    assert (kinds(()), kinds(("fusion",))) == (["fusion_off"], [])
+
+
+@pytest.mark.parametrize("kernel", [5, 100])
+def test_what_if(kernel):
+    before, after = explained(job(kernel=kernel), "Op30=4x"), explained(job(kernel=kernel, speed=4))
+    true_gain = before.step_ns - after.step_ns
+    assert before.what_if[0].gain_ns == pytest.approx(true_gain, abs=0.005 * before.step_ns)
+    by_line = explained(job(kernel=kernel), "main.rs:30 = 4X").what_if[0].gain_ns
+    assert by_line >= before.what_if[0].gain_ns
+
+
+@pytest.mark.parametrize(
+    ("options", "bound"),
+    [({"fusing": 30}, "fusion"), ({"fusing": 0.5, "kernel": 1}, "device"), ({"kernel": 90}, "gpu")],
+)
+def test_the_thread_that_bounds_a_step(options, bound):
+    [account] = accounts_of(trace := job(trains=True, **options))
+    found = host_time(graph_of(trace, account.steps, account.lane.place))
+    fusion = next(one for one in found.threads if one.role == "fusion")
+    assert found.bound == bound
+    assert fusion.working_ns == pytest.approx(147_000 * options.get("fusing", 12), rel=0.1)
+    critical = found.gpu_critical_ns + sum(one.critical_ns for one in found.threads)
+    assert critical == pytest.approx(found.step_ns, rel=0.001)
+    assert found.lines[0].place.file == "src/main.rs"
+
+
+def test_the_account_s_host_time_is_split_by_thread():
+    def largest(*mistakes, **options):
+        return explained(job(*mistakes, trains=True, kernel=1, **options)).account.parts[0].cause
+
+    assert (largest(fusing=40), largest("loader"), largest("own loader", fusing=2)) == (
+        "fusion",
+        "loading",
+        "own_code",
+    )
+
+
+def test_a_replay_that_misses_the_step_gives_no_gain():
+    trace = job("check")
+    late = np.where(np.arange(len(trace.starts_ns)) % 146 == 70, 3_000_000, 0).cumsum()
+    copies = trace.copies.copy()
+    found = explained(
+        replace(
+            trace,
+            starts_ns=trace.starts_ns + late,
+            leads_ns=trace.leads_ns + late,
+            copies=copies[:0],
+        )
+    )
+    assert abs(found.replay_ns / found.step_ns - 1) > 0.03
+    assert {one.gain_ns for one in found.findings} <= {None}
+    assert "predicts no gain" in found.notes[0]
+
+
+def loading(machine, _):
+    with machine.range("enumerate(DataLoader)#next"):
+        machine.spend(1500)
+
+
+def reading(machine, _):
+    for _ in range(4):
+        machine.launch("peak", 300)
+        machine.read_back()
+        machine.spend(250)
+
+
+def not_reading(machine, _):
+    for _ in range(4):
+        machine.launch("peak", 300)
+        machine.spend(250)
+
+
+@pytest.mark.parametrize("form", ["kineto", "probe"])
+@pytest.mark.parametrize(("each", "mended"), [(loading, lambda *_: None), (reading, not_reading)])
+def test_a_trace_without_origins_is_replayed(cubectl, form, each, mended):
+    steps = []
+    for name, one in (("mended", mended), ("faulty", each)):
+        Path(name).write_bytes(getattr(trained(each=one), form)())
+        steps.append((found := cubectl("explain", name, "--json").json)["step_ns"])
+    assert found["findings"][0]["gain_ns"] == pytest.approx(steps[1] - steps[0], rel=0.1)
+    assert found["replay_ns"] == pytest.approx(found["step_ns"], rel=0.005)
+    assert "To fix" in cubectl("explain", "faulty").stdout
+    assert "| Line | Code |" in cubectl("explain", "faulty", "--format", "markdown").stdout
+
+
+def test_questions_and_their_errors(cubectl):
+    Path("run").write_bytes(trained().kineto())
+    found = cubectl("explain", "run", "--what-if", "matmul=2x", "--json").json
+    assert (found["what_if"][0]["gain_ns"], found["findings"]) == (200_000, [])
+    assert "Nothing was found" in cubectl("explain", "run").stdout
+    questions = ("matmul", "matmul=0x", "nothing=2x", "src/main.rs:3=2x")
+    assert [cubectl("explain", "run", "--what-if", one).status for one in questions] == [2, 2, 1, 2]
+    assert cubectl("explain", "run", "--", "true").status == 2
+    assert cubectl("profile", "host", "run", "--json").json["bound"] == "gpu"
