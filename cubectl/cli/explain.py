@@ -1,6 +1,6 @@
 """`cubectl explain`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,14 +10,12 @@ from typer.core import TyperCommand
 from cubectl.cli.options import AsJson, load_configuration, new_app
 from cubectl.cli.output import echo, note, print_json, say, warn
 from cubectl.cli.profile.common import StepAt, Steps, duration, open_inputs, warn_all
-from cubectl.cli.profile.host import BOUNDS
 from cubectl.cli.tables import markdown_text, print_markdown, print_table
 from cubectl.errors import InputError
 from cubectl.files import shortened
-from cubectl.units import counted
 
 if TYPE_CHECKING:
-    from cubectl.profile.advice.model import Explanation, Finding
+    from cubectl.profile.advice.model import Explanation
     from cubectl.settings import Configuration
 
 app = new_app()
@@ -115,40 +113,6 @@ def explain(
     raise typer.Exit(status)
 
 
-def _opening(result: "Explanation") -> Iterator[str]:
-    yield result.verdict
-    if result.thread and result.bound in ("launches", "waits"):
-        yield f"Most of the critical path is {BOUNDS[result.thread]}."
-
-
-def _gain(finding: "Finding", step_ns: int) -> str:
-    if finding.gain_ns is not None:
-        return f"gains {duration(finding.gain_ns)} a step ({finding.gain_ns / (step_ns or 1):.0%})"
-    return f"at most {duration(finding.lost_ns)} a step at stake" if finding.lost_ns else "a fault"
-
-
-def _answers(result: "Explanation") -> Iterator[str]:
-    for one in result.what_if:
-        outcome = "cannot be predicted"
-        if one.gain_ns is not None:
-            change = "gains" if one.gain_ns >= 0 else "loses"
-            outcome = f"{change} {duration(abs(one.gain_ns))} a step"
-            outcome += f" ({abs(one.gain_ns) / (result.step_ns or 1):.0%})"
-        yield f"If {one.target} were {one.speed_up:g} times as fast: {outcome}."
-
-
-def _closing(result: "Explanation") -> Iterator[str]:
-    if result.omitted:
-        yield f"Not shown: {counted(result.omitted, 'smaller finding')}."
-    gains = [one.gain_ns for one in result.findings] + [one.gain_ns for one in result.what_if]
-    if result.replay_ns and any(gain is not None for gain in gains):
-        alone = f", and {duration(result.alone_ns)} without the recording's cost"
-        yield (
-            f"Gains come from a replay, which gives {duration(result.replay_ns)} for the step as "
-            f"it is{alone if result.alone_ns != result.replay_ns else ''}."
-        )
-
-
 def _heavy_rows(result: "Explanation") -> list[list[str]]:
     return [
         [
@@ -161,39 +125,48 @@ def _heavy_rows(result: "Explanation") -> list[list[str]]:
 
 
 _HEAVY_HEADER = ["In a step", "Of the peak", "Heaviest"]
-_NOTHING = "Nothing was found that would gain 2% of a step."
 
 
 def _print_text(result: "Explanation") -> None:
-    say(" ".join(_opening(result)), "bold")
-    for answer in _answers(result):
+    from cubectl.profile.advice import wording
+
+    say(" ".join(wording.opening(result)), "bold")
+    for answer in wording.answers(result):
         say(answer, "green")
     for number, one in enumerate(result.findings, start=1):
         echo()
         subject = one.place or one.kind.replace("_", " ").capitalize()
-        say(f"{number}. {subject}: {_gain(one, result.step_ns)}", "bold")
+        say(f"{number}. {subject}: {wording.gain(one, result.step_ns)}", "bold")
         if one.text:
             say(one.text[:_WIDEST_LINE] + "…" * (len(one.text) > _WIDEST_LINE), "dim", indent=5)
         say(f"{one.evidence[0].upper()}{one.evidence[1:]}. To fix: {one.fix}.", indent=3)
     if not result.findings:
-        echo(f"\n{_NOTHING}\n")
+        echo(f"\n{wording.NOTHING}\n")
         print_table(_HEAVY_HEADER, _heavy_rows(result), align=">>")
-    for line in _closing(result):
+    for line in wording.closing(result):
         echo()
         say(line)
 
 
 def _print_markdown(result: "Explanation") -> None:
-    for paragraph in (" ".join(_opening(result)), *_answers(result)):
+    from cubectl.profile.advice import wording
+
+    for paragraph in (" ".join(wording.opening(result)), *wording.answers(result)):
         echo(f"{markdown_text(paragraph)}\n")
     if result.findings:
         rows = (
-            [one.place or "", one.text or "", _gain(one, result.step_ns), one.evidence, one.fix]
+            [
+                one.place or "",
+                one.text or "",
+                wording.gain(one, result.step_ns),
+                one.evidence,
+                one.fix,
+            ]
             for one in result.findings
         )
         print_markdown(["Line", "Code", "Gain", "Evidence", "To fix"], rows)
     else:
-        echo(f"{_NOTHING}\n")
+        echo(f"{wording.NOTHING}\n")
         print_markdown(_HEAVY_HEADER, _heavy_rows(result), align=">>")
-    for line in _closing(result):
+    for line in wording.closing(result):
         echo(f"\n{markdown_text(line)}")

@@ -1,5 +1,6 @@
 """Each finding, on a simulated Burn whose true gains are found by running it mended."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from cubectl.profile.model.origins import Frame
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.timeline.account import accounts_of
 from cubectl.profile.timeline.analysis import device_timeline
+from tests import real_jobs
 from tests.profile.pipeline import PROGRAM, Burn, line
 from tests.profile.simulator import trained
+from tests.support import RECORDINGS
 
 FORWARD = line(20)
 PARAMETER = Frame("burn_core::module::Param::from_data")
@@ -248,3 +251,33 @@ def test_questions_and_their_errors(cubectl):
     assert [cubectl("explain", "run", "--what-if", one).status for one in questions] == [2, 2, 1, 2]
     assert cubectl("explain", "run", "--", "true").status == 2
     assert cubectl("profile", "host", "run", "--json").json["bound"] == "gpu"
+
+
+@pytest.mark.parametrize(
+    ("run", "kind", "mistake"),
+    [
+        ("vulkan-decoder", "read_back", "layer-check"),
+        ("vulkan-server", "recurring_upload", "reload"),
+        ("vulkan-ladder", "leak", "leak"),
+    ],
+)
+def test_real_burn_s_mistakes_are_named(cubectl, run, kind, mistake):
+    found = cubectl("explain", RECORDINGS / "origins" / run, "--json").json
+    own = next(one for one in found["findings"] if one["kind"] == kind)
+    assert own["place"] == vars(real_jobs.line_of(f"mistake: {mistake}"))
+    assert found["replay_ns"] == pytest.approx(found["step_ns"], rel=0.03)
+
+
+def test_a_server_s_threads_on_one_queue_are_told_apart(cubectl):
+    found = cubectl("profile", "timeline", RECORDINGS / "origins" / "vulkan-server", "--json").json
+    assert (found["steps"]["count"], found["steps"]["alternatives"]) == (24, [])
+    threads = cubectl("profile", "host", RECORDINGS / "origins" / "vulkan-server", "--json").json
+    names = {one["name"] for one in threads["threads"] if one["role"] == "program"}
+    assert names >= {"server-0", "server-1", "server-2"}
+
+
+def test_a_program_that_cargo_does_not_build_is_recorded_without_origins(cubectl):
+    result = cubectl("explain", "--json", "--", sys.executable, "-c", "print('no GPU work')")
+    assert (result.status, result.stdout) == (2, "")
+    assert "going on without origins" in result.stderr
+    assert "no GPU work" in result.stderr

@@ -13,23 +13,6 @@ from cubectl.units import counted
 if TYPE_CHECKING:
     from cubectl.profile.host.threads import HostTime, ThreadTime
 
-BOUNDS = {
-    "gpu": "the GPU",
-    "program": "the program's own thread",
-    "loader": "the data loader",
-    "fusion": "Burn's fusion thread",
-    "device": "CubeCL's device thread",
-    "host": "the host",
-}
-_WAITS = {
-    "work": "work from {}",
-    "room": "room in the queue of {}",
-    "reply": "a reply from {}",
-    "device": "the GPU",
-    "loader": "a batch",
-    "metrics": "the metrics",
-    "sleep": "something of its own",
-}
 _MOST_THREADS = 8
 _WIDEST_TEXT = 60
 
@@ -63,6 +46,8 @@ def host(
 
 
 def _print(result: "HostTime", top: int) -> None:
+    from cubectl.profile.host.wording import BOUNDS
+
     own = sum(one.critical_ns for one in result.threads if one.role == result.bound)
     share = (own or result.gpu_critical_ns) / (result.step_ns or 1)
     echo(
@@ -103,8 +88,7 @@ def _print(result: "HostTime", top: int) -> None:
 
 
 def _waits(thread: "ThreadTime") -> str:
-    if not thread.waits:
-        return ""
-    wait = thread.waits[0]
-    words = _WAITS[wait.reason].format(wait.thread) if wait.thread else _WAITS[wait.reason]
-    return f"{words.partition(' from {')[0].partition(' of {')[0]} ({duration(wait.ns)})"
+    from cubectl.profile.host.wording import waited_for
+
+    waits = thread.waits[:1]
+    return "".join(f"{waited_for(one.reason, one.thread)} ({duration(one.ns)})" for one in waits)

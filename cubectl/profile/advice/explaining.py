@@ -45,10 +45,9 @@ _FINDERS = (
     from_timeline.timeline_findings,
     from_timeline.lone_compilation,
 )
-_OF_THE_HOST = ("host_code", "loader", "recurring_upload", "small_uploads", "small_launches")
 # A finding that another tells with its cause.
 _TOLD_BY = {
-    "leak": {"kept_graph"},
+    "leak": {"kept_graph", "needless_autodiff"},
     "recompiling": {"growth", "changing_shapes"},
     "late_compilation": {"growth", "changing_shapes"},
 }
@@ -138,7 +137,7 @@ def _weighed(
             lost_ns=round(lost),
             gain_ns=None if gain is None else round(min(gain, case.step_ns)),
         )
-        key = finding.place if finding.place and one.kind in _OF_THE_HOST else len(best)
+        key = finding.place if finding.place and not one.is_urgent else len(best)
         rank = one.is_urgent, worth
         best[key] = max(best.get(key, (rank, finding)), (rank, finding), key=lambda pair: pair[0])
     return iter(best.values())

@@ -12,12 +12,9 @@ from cubectl.profile.host.graph import EDGE, PIECE, Graph
 from cubectl.profile.host.script import DEVICE, NOBODY, Actor, Coat, State
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Attributed
-from cubectl.profile.model.trace import Place, Table, Trace
+from cubectl.profile.model.trace import Place, Table, Trace, longest_latency_ns
 from cubectl.profile.steps.model import Steps
 
-# Work that starts later than this after all that it depends on was held up by something that was
-# not recorded. The replay leaves the rest out, and so misses the measured step.
-_LONGEST_LATENCY_NS = 1_000_000
 _HANDOVER_NS = 50_000
 # From a call to its launch, and between two launches, if no launch of the run shows it.
 _LAUNCH_NS, _GAP_NS = 8000, 1000
@@ -137,7 +134,8 @@ class _Builder:
 
     def _work_edges(self) -> list[Table]:
         """Work starts after its call, after the work before it on its stream, and sometimes right
-        after another stream's. The last of these keeps its lag, and the others get a usual one."""
+        after another stream's. The last of these keeps its lag, and the others get a usual one.
+        A lag that is too long to be one is cut, so that the replay misses the measured step."""
         excerpt, work = self._excerpt, self._excerpt.work
         own, previous = np.arange(len(work)), np.full(len(work), -1)
         for stream in np.unique(work["stream"]).tolist():
@@ -151,15 +149,12 @@ class _Builder:
         after_other = work["start"] - work["end"][other]
         follows = (other >= 0) & (other != previous) & (other != own) & (after_other < _HANDOVER_NS)
         follows &= np.minimum(after_call, after_work) > _HANDOVER_NS
+        longest = longest_latency_ns(excerpt.trace)
         usual_call = _usual(after_call[after_call < after_work], _LAUNCH_NS)
         usual_gap = _usual(after_work[(after_call > 4 * usual_call) & (previous >= 0)], _GAP_NS)
         is_awaited = after_call - usual_call <= after_work - np.maximum(usual_gap, 0)
-        call_ns = np.minimum(
-            after_call, np.where(is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_call)
-        )
-        gap_ns = np.minimum(
-            after_work, np.where(~is_awaited & ~follows, _LONGEST_LATENCY_NS, usual_gap)
-        )
+        call_ns = np.minimum(after_call, np.where(is_awaited & ~follows, longest, usual_call))
+        gap_ns = np.minimum(after_work, np.where(~is_awaited & ~follows, longest, usual_gap))
         # Work that was under way, or whose thread is not known, stays where it was.
         is_early = (work["issued"] <= excerpt.start) & (previous < 0)
         call_ns = np.where(

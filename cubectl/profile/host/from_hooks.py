@@ -136,6 +136,7 @@ class Pipeline:
 
     def _for_replies(self, thread: int) -> Waits:
         held, own = self._doing(thread, Doing.WAITING_FOR_REPLY), self._sent_by(thread)
+        held = held[held["value"] != thread]  # That is a plain call.
         at = self.tasks["sent"][own].searchsorted(held["start"], "right") - 1
         held, tasks = held[at >= 0], self.tasks[own[at[at >= 0]]]
         causes = np.where(held["cause"] > 0, held["cause"], tasks["cause"])

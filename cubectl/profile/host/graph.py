@@ -121,9 +121,9 @@ class Graph:
         members = steps.members.astype(np.int64)
         first = excerpt.rows_of(members[steps.first[excerpt.numbers]])
         last = excerpt.rows_of(members[steps.stop[excerpt.numbers] - 1])
-        if steps.are_requests:
-            streams = excerpt.work["stream"][last]
-            rounds = [np.diff(ends[last[streams == one]]) for one in np.unique(streams)]
+        if steps.workers is not None:
+            workers = steps.workers[excerpt.numbers]
+            rounds = [np.diff(ends[last[workers == one]]) for one in np.unique(workers)]
             return float(np.concatenate(rounds).mean()) if any(map(len, rounds)) else 0.0
         # A step lasts from the end of the launches before it. The first has none here.
         reach = np.maximum.accumulate(np.where(excerpt.work["launch"] >= 0, ends, 0))

@@ -14,7 +14,7 @@ from cubectl.profile.model.trace import Table
 
 Bound = Role | Literal["gpu"]
 Reason = Literal["work", "room", "reply", "device", "loader", "metrics", "sleep"]
-_REASONS: dict[State, Reason] = {
+REASONS: dict[State, Reason] = {
     State.IDLE: "work",
     State.FOR_ROOM: "room",
     State.FOR_REPLY: "reply",
@@ -104,11 +104,11 @@ def _thread_time(
     keys, ids = np.unique(np.column_stack([states, pieces["target"]]), axis=0, return_inverse=True)
     names = {number: actor.name for number, actor in graph.actors.items()} | {DEVICE: "gpu"}
     waits = [
-        Wait(_REASONS[state], names.get(target), round(ns * scale))
+        Wait(REASONS[state], names.get(target), round(ns * scale))
         for (state, target), ns in zip(
             keys.tolist(), np.bincount(ids.ravel(), lengths), strict=True
         )
-        if state in _REASONS
+        if state in REASONS
     ]
     actor = graph.actors[thread]
     return ThreadTime(

@@ -107,6 +107,8 @@ class Trace(Launches):
     """The name of each device, where the source has it."""
     ranks: Mapping[int, int] = field(default_factory=dict)
     """By process, its rank in a distributed job."""
+    is_window: bool = False
+    """The program was already running when the recording began."""
     notes: tuple[str, ...] = ()
     why_empty: tuple[str, str] = ("it has no kernel launches", "check that the program uses a GPU")
 
@@ -147,6 +149,12 @@ class Trace(Launches):
             setup_ids=self.setup_ids[chosen],
             leads_ns=None if self.leads_ns is None else self.leads_ns[chosen],
         )
+
+
+def longest_latency_ns(trace: Trace) -> int:
+    """Work that has been issued starts within this, unless something that was not recorded holds
+    it up. A software device has to wait for a free CPU."""
+    return 10**10 if trace.is_software else 10**6
 
 
 def is_at(table: Table, place: Place) -> NDArray[np.bool_]:

@@ -116,9 +116,11 @@ def _steps_with_news(cut: Cut, sequence: Sequence) -> Integers:
     if launches.roles is not None:
         trials = np.flatnonzero(launches.has_role(Role.TRIAL, Role.CALIBRATION))
     novelties = np.concatenate([firsts[firsts < len(launches.variant_ids)], trials])
+    if cut.are_requests and cut.spans and sequence.trace:
+        # All that are in hand wait for a compilation.
+        moments = np.sort(sequence.trace.issued_ns(novelties))
+        return np.flatnonzero(np.diff(moments.searchsorted(cut.spans), axis=0)[0])
     begins = np.maximum.accumulate(cut.members[np.minimum(cut.first, len(cut.members) - 1)])
-    # What came before the first step is new to it too, but for a server's warm-up.
-    novelties = novelties[novelties >= begins[0]] if cut.are_requests else novelties
     return np.maximum(np.searchsorted(begins, novelties, side="right") - 1, 0)
 
 
@@ -129,10 +131,12 @@ def _settled(cut: Cut, novel: Integers, launches: Launches, process: int | None)
     if 4 * (last := int(novel.max(initial=-1)) + 1) <= len(cut):
         quiet = last
     settled = quiet if 2 * quiet <= len(cut) else min(1, len(cut) - 1)
-    if cut.source != "markers":
+    is_warm = isinstance(launches, Trace) and launches.is_window
+    if cut.source != "markers" and not is_warm:
         return settled
     # A profiler's markers often begin after the warm-up, so being first proves nothing.
-    while settled and not _is_cold(cut, settled - 1, launches, process):
+    # Neither does it in a window, whose first step may only be cut short.
+    while settled > is_warm and not _is_cold(cut, settled - 1, launches, process):
         settled -= 1
     return settled
 

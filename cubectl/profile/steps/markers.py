@@ -119,7 +119,14 @@ def _within(sequence: Sequence, trace: Trace, rows: Table, evaluations: Interval
         is_next = (cut.stop[:-1] == cut.first[1:]) & (np.diff(used) == 1)
         if (starts[1:] - ends[:-1])[is_next].sum() > _NEGLIGIBLE * (ends - starts).sum():
             starts = np.append(starts[0], np.where(is_next, ends[:-1], starts[1:]))
-    return Cut(cut.members, cut.first, cut.stop, "markers", (starts, ends), are_requests)
+    return Cut(
+        cut.members,
+        cut.first,
+        cut.stop,
+        "markers",
+        (starts, ends),
+        rows["thread"][used] if are_requests else None,
+    )
 
 
 def _launches_from_first_to_last(numbers: Ids) -> int:

@@ -35,8 +35,12 @@ class Cut:
     source: Source = "repetition"
     spans: tuple[Integers, Integers] | None = None
     """When each step begins and ends. A log does not tell."""
-    are_requests: bool = False
-    """They are a server's, and overlap in time."""
+    workers: Integers | None = None
+    """For a server's requests, which overlap in time, a number for who served each."""
+
+    @property
+    def are_requests(self) -> bool:
+        return self.workers is not None
 
     def __len__(self) -> int:
         return len(self.first)

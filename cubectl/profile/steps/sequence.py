@@ -27,6 +27,7 @@ class Sequence:
     members: Ids
     copies: Table
     waits: Table
+    known_read_backs: Integers | None = None
 
     @classmethod
     def of(cls, launches: Launches, place: Place | None) -> Self:
@@ -89,6 +90,8 @@ class Sequence:
     @cached_property
     def read_backs(self) -> Integers:
         """The positions before which the host took a result, or else waited for the device."""
+        if self.known_read_backs is not None:
+            return self.known_read_backs
         moments = self.copies["start"][self.copies["kind"] == CopyKind.TO_HOST]
         return np.unique(self.positions_at(moments if len(moments) > 2 else self.waits["end"]))
 

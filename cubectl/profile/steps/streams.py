@@ -6,7 +6,9 @@ import numpy as np
 
 from cubectl.profile.model.columns import sums_by_id
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import Attributed
 from cubectl.profile.model.trace import NO_THREAD, CopyKind, Trace
+from cubectl.profile.steps.by_origin import named_by_origin, requests_of, workers_of
 from cubectl.profile.steps.cutting import Readings, readings_of
 from cubectl.profile.steps.model import Cut
 from cubectl.profile.steps.sequence import Sequence
@@ -18,7 +20,19 @@ _LEAST_WORKER_SHARE = 0.05
 
 
 def repeated_steps(sequence: Sequence) -> Readings | None:
-    if not (trace := sequence.trace) or len(np.unique(trace.setups["stream"])) < 2:
+    if isinstance(trace := sequence.trace, Attributed) and trace.hooks and trace.cause_ids.any():
+        sequence = named_by_origin(sequence, trace)
+        workers = {
+            one.members[0]: (one, waits) for one, waits in workers_of(sequence, trace, trace.hooks)
+        }
+        serving = _serving(
+            [one for one, waits in workers.values() if len(waits) >= _FEWEST_REQUESTS], trace
+        )
+        if requests := _joined(
+            [requests_of(*workers[one.members[0]], trace.hooks) for one in serving]
+        ):
+            return Readings(requests, [], list)
+    if not trace or len(np.unique(trace.setups["stream"])) < 2:
         return readings_of(sequence)
     streams, by_setup = np.unique(trace.setups["stream"], return_inverse=True)
     ids = by_setup.astype(np.min_scalar_type(len(streams)))[trace.setup_ids][sequence.members]
@@ -57,16 +71,23 @@ def _requests(sequence: Sequence, trace: Trace, streams: Integers) -> Cut | None
             own = sequence.on_stream(stream)
             own_copies = own.copies[own.copies["stream"] == stream]
             workers.append(replace(own, copies=own_copies, waits=waits))
+    return _joined([_of_a_worker(one, trace) for one in _serving(workers, trace)])
+
+
+def _serving(workers: list[Sequence], trace: Trace) -> list[Sequence]:
+    """Those that do a fair part of the work, at the same time as another."""
     times = [int(np.maximum(trace.durations_ns[one.members], 0).sum()) for one in workers]
     workers = [
         w for w, ns in zip(workers, times, strict=True) if ns >= _LEAST_WORKER_SHARE * max(times)
     ]
     if len(workers) < 2:
-        return None
+        return []
     lives = np.array([trace.starts_ns[one.members[[0, -1]]] for one in workers])
     meets = (lives[:, None, 0] < lives[:, 1]) & (lives[:, 0] < lives[:, None, 1])
-    workers = [one for one, count in zip(workers, meets.sum(axis=1), strict=True) if count > 1]
-    cuts = [_of_a_worker(one, trace) for one in workers]
+    return [one for one, count in zip(workers, meets.sum(axis=1), strict=True) if count > 1]
+
+
+def _joined(cuts: list[Cut]) -> Cut | None:
     if len(cuts) < 2 or min(map(len, cuts)) < _FEWEST_REQUESTS:
         return None
     offsets = np.cumsum([0, *(len(cut.members) for cut in cuts)])
@@ -75,7 +96,10 @@ def _requests(sequence: Sequence, trace: Trace, streams: Integers) -> Cut | None
     starts, ends = np.concatenate([cut.spans for cut in cuts if cut.spans], axis=1)
     order = np.argsort(starts, kind="stable")
     members = np.concatenate([cut.members for cut in cuts])
-    return Cut(members, first[order], stop[order], "repetition", (starts[order], ends[order]), True)
+    workers = np.repeat(np.arange(len(cuts)), list(map(len, cuts)))[order]
+    return Cut(
+        members, first[order], stop[order], "repetition", (starts[order], ends[order]), workers
+    )
 
 
 def _of_a_worker(worker: Sequence, trace: Trace) -> Cut:

@@ -12,10 +12,7 @@ from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Attributed
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.spans import Nest, marks_a_step
-from cubectl.profile.model.trace import NO_THREAD, HostWork, Table, Trace, spans
-
-# Once issued, a launch starts within this, unless something that was not recorded holds it up.
-_LONGEST_WAY_TO_THE_DEVICE_NS = 1_000_000
+from cubectl.profile.model.trace import NO_THREAD, HostWork, Table, Trace, longest_latency_ns, spans
 
 
 class Cause(IntEnum):
@@ -100,6 +97,7 @@ class Host:
         self._rows = np.concatenate([trace.host[is_own], generating])
         self._is_step = np.append(marks_a_step(trace)[is_own], np.zeros(len(generating), np.bool_))
         self._lacking, self._issues = trace.moments_without_times(process), issues
+        self._latency_ns = longest_latency_ns(trace)
         self._names = trace.span_names
         self._upstream = _upstream(trace, process)
         self._calls: dict[int, Integers] = {}
@@ -133,7 +131,7 @@ class Host:
             return parts
         called = np.clip(issued, starts, ends)
         returned = np.clip(self._returns(thread, issued), called, ends)
-        due = np.minimum(returned + _LONGEST_WAY_TO_THE_DEVICE_NS, ends)
+        due = np.minimum(returned + self._latency_ns, ends)
         _paint(parts, layers, starts, called, Cause.OWN_CODE)
         _paint(parts, layers, called, returned, Cause.LAUNCHING)
         parts[Cause.LAUNCHING] += due - returned

@@ -17,6 +17,8 @@ _LEAST_COMPILATION_NS = 20_000_000
 def start_up_of(account: Account) -> model.StartUp | None:
     """Without steps, start-up ends with the last compilation or trial."""
     lane, steps, trace = account.lane, account.steps, account.lane.trace
+    if trace.is_window:
+        return None
     compilations = lane.host_work(HostWork.COMPILING)
     if steps:
         end = int(account.starts[steps.settled])

@@ -80,6 +80,8 @@ def _stalls(
                 lost = int(excess[slow].sum() - len(slow) * np.median(excess[~is_slow]))
                 return Trend("periodic_stall", is_slow, ~is_slow, lost, period=period)
     is_slow = excess > np.maximum(_SLOWER_ALONE * level, 2 * noise)
-    if is_slow.any() and not (drift and drift.kind == "growth"):
+    # One slow step is the machine's doing, unless it takes a good part of the run.
+    is_a_pattern = is_slow.sum() > 1 or excess[is_slow].sum() > _LEAST_RISE * level.sum()
+    if is_a_pattern and not (drift and drift.kind == "growth"):
         return Trend("stalls", is_slow, ~is_slow, int(excess[is_slow].sum()))
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -139,6 +140,9 @@ class Inputs:
                 on_progress=on_progress or (lambda: None),
             )
             launches = read_any(reading, contents.add if contents else None)
+        window = recorded.repeat.window if recorded else None
+        if window and window.skip_ns and isinstance(launches, Trace):
+            launches = replace(launches, is_window=True)
         return with_recorded_origins(launches, recorded) if recorded else launches
 
     def contents(self) -> Contents:
