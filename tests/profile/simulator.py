@@ -9,6 +9,8 @@ import struct
 from collections import Counter
 from contextlib import contextmanager
 
+from hypothesis import strategies as st
+
 from cubectl.profile import read_launches
 from tests.profile.probe_files import ALLOCATE, COMPILE, TO_DEVICE, TO_HOST, WAIT, Process
 
@@ -19,6 +21,16 @@ _CALLS = {
     "allocating": ("cudaMalloc", ALLOCATE),
     "blocked": ("cudaStreamSynchronize", WAIT),
 }
+
+
+TIMES = st.integers(1, 90)
+ACTIONS = st.one_of(
+    st.tuples(st.just("launch"), st.sampled_from(["a", "b", "ncclKernel_AllReduce"]), TIMES),
+    st.tuples(st.just("spend"), TIMES, st.sampled_from(["own_code", "compiling", "allocating"])),
+    st.tuples(st.just("graph"), *[st.tuples(st.just("node"), TIMES)] * 3),
+    st.tuples(st.just("upload"), st.just(64), TIMES),
+    st.just(("read_back",)),
+)
 
 
 class Machine:
@@ -127,6 +139,17 @@ class Machine:
 
     def trace(self, form):
         return read_launches(io.BytesIO(getattr(self, form)()))
+
+
+def played(actions, steps):
+    machine = Machine()
+    for step in range(steps):
+        with machine.range(f"ProfilerStep#{step}"):
+            for name, *arguments in actions:
+                getattr(machine, name)(*arguments)
+            machine.launch("last", 5)
+            machine.read_back()
+    return machine
 
 
 def trained(steps=24, each=lambda machine, step: None, *, marked=True, kernel=400, rank=None):

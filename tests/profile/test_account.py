@@ -17,34 +17,15 @@ from cubectl.profile.timeline.account import accounts_of
 from cubectl.profile.timeline.run_figures import run_figures
 from cubectl.workflow.inputs.reading import Inputs
 from tests.profile.probe_files import Process
-from tests.profile.simulator import CALL, Machine, trained
+from tests.profile.simulator import ACTIONS, CALL, Machine, played, trained
 from tests.support import RECORDINGS
 
 MS = 10**6
-TIMES = st.integers(1, 90)
-ACTIONS = st.one_of(
-    st.tuples(st.just("launch"), st.sampled_from(["a", "b", "ncclKernel_AllReduce"]), TIMES),
-    st.tuples(st.just("spend"), TIMES, st.sampled_from(["own_code", "compiling", "allocating"])),
-    st.tuples(st.just("graph"), *[st.tuples(st.just("node"), TIMES)] * 3),
-    st.tuples(st.just("upload"), st.just(64), TIMES),
-    st.just(("read_back",)),
-)
 BOTH = pytest.mark.parametrize("form", ["kineto", "probe"])
 
 
 def parts_of(timeline):
     return {part.cause: part.ns for part in timeline.account.parts if part.ns}
-
-
-def played(actions, steps):
-    machine = Machine()
-    for step in range(steps):
-        with machine.range(f"ProfilerStep#{step}"):
-            for name, *arguments in actions:
-                getattr(machine, name)(*arguments)
-            machine.launch("last", 5)
-            machine.read_back()
-    return machine
 
 
 @settings(max_examples=150)

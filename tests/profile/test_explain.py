@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cubectl.profile.advice.case import Circumstances
 from cubectl.profile.advice.explaining import explain
@@ -18,7 +20,7 @@ from cubectl.profile.timeline.account import accounts_of
 from cubectl.profile.timeline.analysis import device_timeline
 from tests import real_jobs
 from tests.profile.pipeline import PROGRAM, Burn, line
-from tests.profile.simulator import trained
+from tests.profile.simulator import ACTIONS, played, trained
 from tests.support import RECORDINGS
 
 FORWARD = line(20)
@@ -281,3 +283,13 @@ def test_a_program_that_cargo_does_not_build_is_recorded_without_origins(cubectl
     assert (result.status, result.stdout) == (2, "")
     assert "going on without origins" in result.stderr
     assert "no GPU work" in result.stderr
+
+
+@settings(max_examples=60)
+@given(st.lists(ACTIONS, max_size=10), st.integers(1, 5), st.sampled_from(["kineto", "probe"]))
+def test_an_unchanged_replay_gives_the_measured_step(actions, steps, form):
+    found = explained(played(actions, steps).trace(form), "last=2x")
+    assert found.replay_ns == pytest.approx(found.step_ns, rel=0.03)
+    assert all(
+        0 <= (one.gain_ns or 0) <= found.step_ns for one in (*found.findings, *found.what_if)
+    )

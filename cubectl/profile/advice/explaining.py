@@ -123,6 +123,7 @@ def _weighed(
         else:
             most = gain or lost
             worth = gain or _WORTH_OF_A_STAKE * lost
+            gain = gain if is_trusted else None
         # What costs no time in a step, such as a slow start, is told last.
         if most < WORTH_ADVICE * case.step_ns and not one.is_urgent and (one.lost_ns or one.change):
             continue

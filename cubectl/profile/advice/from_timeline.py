@@ -15,7 +15,7 @@ from cubectl.units import format_duration
 
 # The hooks tell these better, with their lines.
 _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
-_ONLY_LOST_TIME = ("recompiling", "periodic_stall", "straggler")
+_ONLY_LOST_TIME = ("recompiling", "periodic_stall")
 
 
 def timeline_findings(case: Case) -> Iterator[Suspect]:

@@ -115,9 +115,7 @@ def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, s
                 f"the device idles for {lost} {place}, with {cause}"
                 if found.cause == "unknown"
                 else f"the device idles for {lost} {place}, in {cause}",
-                _PREFETCH
-                if count
-                else "find what the host does in the first of the recurring gaps",
+                _PREFETCH if count else "find what the host does in that gap",
             )
         case "pageable_upload":
             size = f" of {format_size(found.bytes)}" if found.bytes else ""

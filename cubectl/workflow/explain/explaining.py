@@ -58,7 +58,8 @@ def _circumstances(inputs: Inputs, configuration: Configuration, device: str) ->
     gpus = record.machine.get("gpus", "").split(", ")
     better = next(filter(_DISCRETE.search, gpus), None) if _LESSER.search(device) else None
     project = configuration.project_folder
-    if not folder.resolve().is_relative_to(project.resolve()):
+    is_here = folder.resolve().is_relative_to(project.resolve())
+    if not is_here or not (project / "Cargo.toml").exists():
         return Circumstances(better_device=better, peak_gflops=peak)
     file = find_cubecl_file(configuration.release())
     logging = LOG_VARIABLE if os.environ.get(LOG_VARIABLE) not in (None, "", "0", "false") else None
