@@ -75,7 +75,7 @@ class Pipeline:
         role: Role = "loader" if len(self._doing(thread, Doing.LOAD)) else about.role
         is_during = (costs["time"] > excerpt.start) & (costs["time"] <= excerpt.end)
         cost = int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
-        actor = Actor(about.name, role, recording_ns=cost)
+        actor = Actor(self._name(thread), role, recording_ns=cost)
         (self._describe_program if about.role == "program" else self._describe_server)(
             thread, actor
         )
@@ -91,6 +91,14 @@ class Pipeline:
         if about.role != "program":
             actor.waits.append(driver_waits(excerpt, blocked))
         return actor
+
+    def _name(self, thread: int) -> str:
+        """A server's own name, such as `DSU-100-8192`, says little."""
+        threads, about = self._hooks.threads, self._hooks.threads[thread]
+        if about.role == "program":
+            return about.name
+        peers = [number for number in self.threads if threads[number].role == about.role]
+        return f"{about.role} thread" + f" {peers.index(thread) + 1}" * (len(peers) > 1)
 
     def _describe_server(self, thread: int, actor: Actor) -> None:
         compiled = self.launches[(self.launches["thread"] == thread) & self.launches["compiled"]]

@@ -23,4 +23,5 @@ _WAITS: dict[Reason, tuple[str, str]] = {
 
 def waited_for(reason: Reason, thread: str | None) -> str:
     what, preposition = _WAITS[reason]
-    return f"{what} {preposition} {thread}" if thread and preposition else what
+    article = "the " * (thread or "").endswith(" thread")
+    return f"{what} {preposition} {article}{thread}" if thread and preposition else what

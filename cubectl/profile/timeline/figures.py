@@ -7,6 +7,7 @@ import numpy as np
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers, exact_sum
 from cubectl.profile.model.trace import CopyKind, HostWork, Table, spans
+from cubectl.profile.origins.memory import memory_of
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.causes import BUSY, IDLE, Cause
@@ -192,6 +193,9 @@ def memory_figures(account: Account) -> model.Memory | None:
         is_late = len(rises) > 1 and len(at_ends) - rises[-1] <= 2 * np.diff(rises).max() + 2
         is_large = at_ends[-1] - at_ends[0] >= max(_LEAST_LEAK, levels.max() // 20)
         levels_off = not (is_large and is_late and rises[-1] >= (len(at_ends) - 1) // 2)
+    if levels_off is False and (tensors := memory_of(lane.whole, account.steps)):
+        # A pool also grows for a new size, as in validation. The hooks see what is really kept.
+        levels_off = tensors.source == "hooks" and not tensors.leaks
     stretches = np.array_split(np.arange(len(levels)), min(len(levels), _MOST_POINTS))
     points = [int(at[levels[at].argmax()]) for at in stretches]
     times = lane.memory["time"] - lane.span[0]
