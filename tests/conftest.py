@@ -58,13 +58,21 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def cubectl(capfdbinary, monkeypatch):
-    """Run a command in this process: `cubectl("config", "show", "--json").json`."""
+    """Run a command in this process: `cubectl("config", "show", "--json").json`.
 
-    def run(*arguments, stdin=b""):
+    With `terminal=(columns, lines)`, stdout passes for one.
+    """
+
+    def run(*arguments, stdin=b"", terminal=None):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
         capfdbinary.readouterr()
-        status = main([str(argument) for argument in arguments])
+        with monkeypatch.context() as patch:
+            if terminal:
+                patch.setattr(sys.stdout, "isatty", lambda: True)
+                patch.setenv("COLUMNS", str(terminal[0]))
+                patch.setenv("LINES", str(terminal[1]))
+            status = main([str(argument) for argument in arguments])
         streams = capfdbinary.readouterr()
         return Result(status, *(stream.decode(errors="surrogateescape") for stream in streams))
 

@@ -69,7 +69,7 @@ def test_commands_are_alike(cubectl, name, command):
 def test_help_loads_no_engine():
     script = "import sys; from cubectl.cli.main import main; main(['-h']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pydantic_settings", "yaml", "numpy"} & set(loaded)
+    assert not {"pydantic_settings", "yaml", "numpy", "rich"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,13 @@ from cubectl.files import guarding_inputs
 # Each is the module cubectl.cli.NAME, which has an `app` and `json_outputs()`.
 COMMANDS = {
     "explain": "What should I change, on which line, and what will it gain?",
-    "run": "Run a CubeCL program and show which kernels took the time.",
     "compare": "Did my change make it slower? Measure it against a git revision.",
+    "report": "Write one HTML page of all that a run shows.",
     "check": "Run every gate that cubectl.yaml declares.",
-    "report": "Write one HTML page: from a slow kernel to its Rust lines.",
+    "run": "Record a program, for the commands above and for `profile`.",
+    "profile": "Look closer at a run: layers, steps, memory, kernels and lines.",
     "doctor": "Find out why there are no timings, lines or sources.",
     "config": "Create, check and export the settings.",
-    "profile": "Explain, compare and export a run: kernels, steps, work and lines.",
     "spirv": "Inspect, lint, emit and strip SPIR-V debug info.",
     "source": "Find and cache kernel sources.",
     "manifest": "Read, write and check rustc's offload manifests.",
@@ -90,14 +90,14 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    """Profile, inspect and gate CubeCL kernels.
+    """Find out why a Burn or CubeCL program is slow, and keep it fast.
 
     \b
     Examples:
-      cubectl run --timer gpu -- cargo run --release    record, and rank the kernels
-      cubectl profile timeline                          why is a step slow?
-      cubectl compare main -- cargo run --release       did my change make it slower?
-      cubectl config init                               make it repeatable
+      cubectl explain -- cargo run --release         what to change, and what it will gain
+      cubectl compare main -- cargo run --release    did my change help?
+      cubectl report                                 the latest run, as a page
+      cubectl config init --count                    a gate for CI that needs no GPU
     """
 
 

@@ -9,7 +9,6 @@ from typing import TextIO
 from cubectl.errors import CubectlError
 
 _WIDEST = 100
-_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 
 
 def printable(text: str) -> str:
@@ -19,12 +18,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def styled(text: str, style: str | None, stream: TextIO | None = None) -> str:
     """Colour `text` for `stream` (stdout), if that is a terminal that wants colour."""
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    if style is None or plain or not (stream or sys.stdout).isatty():
+    if style is None or not has_colour(stream or sys.stdout):
         return text
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+    from rich.style import Style
+
+    return Style.parse(style).render(text)
 
 
 def echo(text: str = "") -> None:
@@ -32,13 +36,17 @@ def echo(text: str = "") -> None:
     sys.stdout.write(text + "\n")
 
 
-def say(text: str, style: str | None = None, *, indent: int = 0) -> None:
-    """Print a paragraph, wrapped on a terminal."""
-    margin, text = " " * indent, printable(text)
+def wrapped(text: str, indent: int = 0) -> list[str]:
+    """A paragraph's lines: one in a pipe. Names and paths stay in one piece."""
+    lines = [printable(text)]
     if sys.stdout.isatty():
-        width = min(shutil.get_terminal_size().columns, _WIDEST)
-        text = textwrap.fill(text, width - indent).replace("\n", f"\n{margin}")
-    echo(styled(margin + text, style))
+        width = max(min(shutil.get_terminal_size().columns, _WIDEST) - indent, 1)
+        lines = textwrap.wrap(lines[0], width, break_long_words=False, break_on_hyphens=False)
+    return [" " * indent + line for line in lines]
+
+
+def say(text: str, style: str | None = None, *, indent: int = 0) -> None:
+    echo(styled("\n".join(wrapped(text, indent)), style))
 
 
 def _message(label: str, style: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """`cubectl run`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -16,6 +17,7 @@ from cubectl.cli.options import (
 )
 from cubectl.cli.output import echo, note, print_json, warn
 from cubectl.cli.profile.common import Top, duration, open_inputs, warn_all
+from cubectl.cli.screen import Paragraph, Part, is_brief, print_screen
 from cubectl.errors import InputError
 from cubectl.files import shortened
 from cubectl.units import counted
@@ -122,7 +124,7 @@ def run(
     ] = "stdout",
     as_json: AsJson = False,
 ) -> None:
-    """Run a CubeCL program and show which kernels took the time.
+    """Record a program, and show what bounds it and which kernels took the time.
 
     The program keeps its stdin, stdout, signals and exit status.
 
@@ -135,7 +137,6 @@ def run(
     """
     from subprocess import DEVNULL
 
-    from cubectl.cli.profile.summary import print_summary
     from cubectl.settings.translation import misreadings
     from cubectl.workflow.placement.child import Streams
     from cubectl.workflow.recording.recorder import Recorder
@@ -176,15 +177,17 @@ def run(
 
         print_json("run", run_summary(recording.folder, recording.status, wall_ns, summary))
     else:
-        if summary:
-            echo()
-            print_summary(summary)
-            if summary.timer != "log":
-                _print_verdict(configuration, recording)
+        parts = list(_time_parts(configuration, recording, summary)) if summary else []
+        see = "`cubectl profile summary --all`"
         if any(repeat.measure == "count" for repeat in repeats):
-            _print_counts(configuration, recording)
+            parts += _count_parts(configuration, recording)
+            see = "`cubectl profile work --all`" + (f" and {see}" if summary else "")
+        if parts:
+            echo()
         if wall_ns and not repeats[0].window:
-            echo(_wall_times(wall_ns))
+            parts.append(Paragraph(_wall_times(wall_ns)))
+        has_top = bool(configuration.settings.profile.top)
+        print_screen(parts, in_full=False, has_top=has_top, see=see)
     warn_all(summary.notes if summary else ())
     note(f"recorded in {shortened(recording.folder)}")
     if any(repeat.measure == "sample" for repeat in repeats):
@@ -230,17 +233,24 @@ def _summarize(configuration: "Configuration", recording: "Recording") -> "Summa
     return None
 
 
-def _print_verdict(configuration: "Configuration", recording: "Recording") -> None:
-    """Kernels that are ranked alone would hide a device that is mostly idle."""
+def _time_parts(
+    configuration: "Configuration", recording: "Recording", summary: "Summary"
+) -> Iterator[Part]:
+    """The verdict leads: kernels that are ranked alone would hide a device that is mostly idle."""
+    from cubectl.cli.profile.summary import summary_parts
     from cubectl.workflow.profiling.timelines import timeline_of
 
-    with suppress(InputError):  # The summary has said what is wrong with the run.
-        inputs = open_inputs(configuration, [shortened(recording.folder)])
-        echo(timeline_of(inputs, configuration.settings.profile).verdict.text)
+    if summary.timer != "log":
+        with suppress(InputError):  # The summary has said what is wrong with the run.
+            inputs = open_inputs(configuration, [shortened(recording.folder)])
+            yield Paragraph(
+                timeline_of(inputs, configuration.settings.profile).verdict.text, "bold"
+            )
+    yield from summary_parts(summary, short=is_brief(in_full=False))
 
 
-def _print_counts(configuration: "Configuration", recording: "Recording") -> None:
-    from cubectl.cli.profile.work import print_work, warnings_of
+def _count_parts(configuration: "Configuration", recording: "Recording") -> list[Part]:
+    from cubectl.cli.profile.work import warnings_of, work_parts
     from cubectl.workflow.profiling.work import work_of
 
     try:
@@ -249,10 +259,9 @@ def _print_counts(configuration: "Configuration", recording: "Recording") -> Non
         )
     except InputError as error:
         warn(f"{error}\nfix: {error.fix}")
-        return
-    echo()
-    print_work(result)
+        return []
     warn_all(warnings_of(result))
+    return work_parts(result, short=is_brief(in_full=False))
 
 
 def _wall_times(wall_ns: list[int]) -> str:

@@ -2,12 +2,16 @@
 
 import csv
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
-from cubectl.cli.output import echo, printable, styled
+from cubectl.cli.output import echo, has_colour, printable
 from cubectl.workflow.runs.sharing import without_home
 
+GAP = 2
+_NARROWEST_TEXT = 16
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$@#!]|:(?=\S)|(?<=www)\.")
 
 
@@ -20,12 +24,44 @@ def print_table(
 ) -> None:
     """`align` has `<` or `>` per column (default `<`); `styles` colours rows by index."""
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = align.ljust(len(header), "<")
-    for index, row in enumerate(cells, start=-1):
+    if sys.stdout.isatty():
+        _draw(cells, sides, styles or {})
+        return
+    widths = column_widths(cells)
+    for row in cells:
         padded = (f"{c:{side}{width}}" for c, side, width in zip(row, sides, widths, strict=True))
-        style = "bold" if index < 0 else (styles or {}).get(index)
-        echo(styled("  ".join(padded).rstrip(), style))
+        echo((" " * GAP).join(padded).rstrip())
+
+
+def column_widths(rows: Iterable[Sequence[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def _draw(cells: list[list[str]], sides: str, styles: Mapping[int, str | None]) -> None:
+    """Text that is too wide folds within its column. A figure is never cut."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False)
+    least = 0
+    for title, side, width in zip(cells[0], sides, column_widths(cells), strict=True):
+        folds = side == "<" and width > _NARROWEST_TEXT
+        justify: Literal["left", "right"] = "left" if side == "<" else "right"
+        table.add_column(Text(title), justify=justify, no_wrap=not folds, overflow="fold")
+        least += GAP + (_NARROWEST_TEXT if folds else width)
+    for index, row in enumerate(cells[1:]):
+        table.add_row(*map(Text, row), style=styles.get(index))  # A `str` would be markup.
+    size = shutil.get_terminal_size()
+    console = Console(
+        width=max(size.columns, least - GAP),
+        height=size.lines,
+        color_system="standard" if has_colour(sys.stdout) else None,
+    )
+    with console.capture() as drawn:
+        console.print(table)
+    echo("\n".join(line.rstrip(" ") for line in drawn.get().splitlines()))
 
 
 def markdown_text(text: str) -> str:

@@ -33,7 +33,7 @@ def test_a_recompilation_storm_is_obvious(cubectl):
     text = (RECORDINGS / "0.10" / "everything.log").read_text()
     Path("a.log").write_text("".join(text.replace("rounds: 50", f"rounds: {n}") for n in range(9)))
     result = cubectl("profile", "kernels", "a.log")
-    assert result.stdout.splitlines()[1].endswith("WgpuRuntime, differing in rounds (9)")
+    assert result.stdout.splitlines()[3].endswith("WgpuRuntime: differing in rounds (9)")
     assert "compiled in 9 variants" in result.stderr
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.profile.model.names import abridged_names
 from tests.profile.logs import summary_of, trace, write_log
 from tests.support import CUBECTL, RECORDINGS
 
@@ -90,20 +89,6 @@ def test_names_stay_text(cubectl):
     assert "=cmd() | <b>[red]\\x07" in output["table"]
     assert next(csv.DictReader(io.StringIO(output["csv"])))["name"].startswith("'=cmd")
     assert r"=cmd() \| \<b\>\[red\]" in output["markdown"]
-
-
-def test_long_names_keep_what_tells_them_apart():
-    common = "DynamicScalar | __Lhs | DynamicSize | __LhsSize | DynamicScalar | __Rhs"
-    endings = ["Simple | Cyclic", "Simple | Tilewise", "Double | Cyclic", "Cyclic | Double"]
-    names = [*(f"Matmul | {common} | {end}" for end in endings), f"Sum | {common}", "Gelu | f32"]
-    assert list(abridged_names(names).values()) == [
-        "Matmul | Simple | Cyclic | …",
-        "Matmul | Simple | Tilewise | …",
-        "Matmul | Double | …",
-        "Matmul | Cyclic | Double | …",
-        "Sum | …",
-        "Gelu | f32",
-    ]
 
 
 def test_the_default_input(cubectl, monkeypatch):

@@ -25,6 +25,9 @@ Paths = Annotated[
     ),
 ]
 Top = Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only N kernels.")]
+ShowAll = Annotated[
+    bool, typer.Option("--all", help="Every row and column, with whole names, as in a pipe.")
+]
 Match = Annotated[
     list[str] | None,
     typer.Option(
@@ -70,11 +73,10 @@ def open_inputs(configuration: "Configuration", paths: Sequence[Path] | None) ->
     return Inputs(paths or [default_input(configuration)], _progress_bar)
 
 
-def screen_names(names: Iterable[str]) -> dict[str, str]:
-    """How a table shows each name: abridged on a terminal, and whole in a pipe."""
-    from cubectl.profile.model.names import abridged_names
+def shown_names(names: Iterable[str], *, short: bool) -> dict[str, str]:
+    from cubectl.profile.model.names import short_names
 
-    return abridged_names(names) if sys.stdout.isatty() else {name: name for name in names}
+    return short_names(names) if short else {name: name for name in names}
 
 
 def with_description(name: str, description: str | None) -> str:

@@ -1,16 +1,26 @@
 """`cubectl profile lines`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.output import echo, print_json, printable, styled
-from cubectl.cli.profile.common import Match, open_inputs, screen_names, warn_all
-from cubectl.cli.tables import markdown_text, print_markdown, print_table
+from cubectl.cli.output import echo, print_json, printable
+from cubectl.cli.profile.common import Match, ShowAll, open_inputs, shown_names, warn_all
+from cubectl.cli.screen import (
+    Extra,
+    Paragraph,
+    Part,
+    Remark,
+    Table,
+    is_brief,
+    print_as_markdown,
+    print_screen,
+)
+from cubectl.cli.tables import print_markdown, print_table
 from cubectl.errors import InputError
 from cubectl.files import STANDARD_STREAM, write_bytes, write_text
 from cubectl.units import counted
@@ -21,7 +31,8 @@ if TYPE_CHECKING:
     from cubectl.profile.lines.ranking import Line, LineReport
 
 _TOP, _KERNELS, _LINES_OF_A_KERNEL, _LISTINGS = 10, 8, 3, 3
-_WIDEST_SOURCE = 70
+_LONGEST_PLACE = 44
+_SPARE = ("±", "Instructions", "Function", "Waits for")
 _UNITS = {"samples": "sample", "executed": "executed instruction", "static": "static instruction"}
 _MEANINGS = {
     "time": "A line's share is of the kernels' measured time.",
@@ -55,6 +66,7 @@ def lines(
         Literal["samples", "executed", "static"] | None,
         typer.Option(help="By default the first of these that the run has."),
     ] = None,
+    show_all: ShowAll = False,
     output_format: Annotated[
         Literal["table", "json", "markdown", "folded", "pprof"], typer.Option("--format")
     ] = "table",
@@ -91,46 +103,49 @@ def lines(
         write_text(output or STANDARD_STREAM, folded)
     else:
         profile = with_texts(profile, configuration.settings.source)
-        report = rank_lines(profile, group_by, top or (None if chosen == "json" else _TOP))
+        is_whole = show_all or chosen == "json"
+        report = rank_lines(profile, group_by, top or (None if is_whole else _TOP))
+        most = top or (sys.maxsize if show_all else None)
         if chosen == "json":
             print_json("profile.lines", report)
+        elif chosen == "markdown":
+            print_as_markdown(_parts(report, profile.texts, most, short=not show_all))
         else:
-            show = _print_markdown if chosen == "markdown" else _print_text
-            show(report, profile.texts, top)
+            brief = is_brief(show_all)
+            parts = _parts(report, profile.texts, most, short=brief, narrow=brief)
+            print_screen(parts, in_full=show_all, has_top=bool(top))
     warn_all(profile.notes)
 
 
-def _print_text(report: "LineReport", texts: "Texts", top: int | None) -> None:
-    echo(f"{_heading(report)}\n")
-    print_table(*_program_table(report), align=">>")
-    if len(report.kernels) > 1:
-        echo()
-        print_table(*_kernel_table(report, top), align=">>")
-    for line in _hottest(report):
-        echo(f"\n{styled(printable(_caption(line)), 'bold')}")
-        echo("\n".join(_listing(line, texts)))
-    if footer := list(_footer(report, top)):
-        echo("\n" + "\n".join(map(printable, footer)))
+def _parts(
+    report: "LineReport", texts: "Texts", top: int | None, *, short: bool, narrow: bool = False
+) -> list[Part]:
+    names = shown_names((kernel.name for kernel in report.kernels), short=short)
+    rows: list[list[str | Remark]] = [
+        [*_cells(report, line, narrow), Remark("", " ".join((line.text or "").split()))]
+        for line in report.lines
+    ]
+    listings = (
+        Extra("listing", _caption(line), list(_listing(line, texts))) for line in _hottest(report)
+    )
+    return [
+        *(Paragraph(text, "bold") for text in _answer(report)),
+        Paragraph(_measure(report, names)),
+        Table("line", [*_columns(report), "Source"], rows, ">>", _SPARE),
+        *([_kernel_table(report, names, top, narrow)] if len(report.kernels) > 1 else []),
+        *listings,
+        *map(Paragraph, _footer(report, top, reasons=1 if narrow else _TOP)),
+    ]
 
 
-def _print_markdown(report: "LineReport", texts: "Texts", top: int | None) -> None:
-    echo(f"{markdown_text(_heading(report))}\n")
-    print_markdown(*_program_table(report), align=">>")
-    if len(report.kernels) > 1:
-        echo()
-        print_markdown(*_kernel_table(report, top), align=">>")
-    for line in _hottest(report):
-        # Indented, since the source could close a fence.
-        echo(f"\n{markdown_text(_caption(line))}\n")
-        echo("\n".join(f"    {row}" for row in _listing(line, texts)))
-    for text in _footer(report, top):
-        echo(f"\n{markdown_text(text)}")
+def _answer(report: "LineReport") -> Iterator[str]:
+    if line := next((line for line in report.lines if line.line), None):
+        yield f"Hottest line: {_caption(line)}."
 
 
-def _heading(report: "LineReport") -> str:
+def _measure(report: "LineReport", names: Mapping[str, str]) -> str:
     amount = counted(report.total, _UNITS[report.measure])
-    subject = report.kernels[0].name if len(report.kernels) == 1 else None
-    subject = printable(subject) if subject else counted(len(report.kernels), "kernel")
+    subject = next(iter(names.values())) if len(names) == 1 else counted(len(names), "kernel")
     runs = f" in {counted(report.runs, 'run')}" if report.measure != "static" else ""
     meaning = _MEANINGS["time" if report.by_time else report.measure]
     return f"Measure: {amount} of {subject}{runs}. {meaning}"
@@ -153,32 +168,26 @@ def _columns(report: "LineReport") -> list[str]:
     return ["Share", "Instructions", "Line", "Function"]
 
 
-def _cells(report: "LineReport", line: "Line") -> list[str]:
+def _cells(report: "LineReport", line: "Line", narrow: bool) -> list[str]:
+    place = _place(line)
+    if narrow and len(place) > _LONGEST_PLACE and len(parts := place.split("/")) > 2:
+        place = f"{parts[0]}/…/{parts[-1]}"
     if report.measure == "samples":
-        return [f"{line.share:.1%}", f"{line.error:.2%}", _place(line), _reason(line)]
-    return [f"{line.share:.1%}", f"{line.count:,}", _place(line), line.function or ""]
+        reason = (line.reason or "") if narrow else _reason(line)
+        return [f"{line.share:.1%}", f"{line.error:.2%}", place, reason]
+    return [f"{line.share:.1%}", f"{line.count:,}", place, line.function or ""]
 
 
-def _program_table(report: "LineReport") -> tuple[list[str], list[list[str]]]:
-    def source(line: "Line") -> str:
-        text = " ".join((line.text or "").split())
-        is_cut = len(text) > _WIDEST_SOURCE and sys.stdout.isatty()
-        return f"{text[: _WIDEST_SOURCE - 1]}…" if is_cut else text
-
-    rows = [[*_cells(report, line), source(line)] for line in report.lines]
-    return [*_columns(report), "Source"], rows
-
-
-def _kernel_table(report: "LineReport", top: int | None) -> tuple[list[str], list[list[str]]]:
-    kernels = report.kernels[: top or _KERNELS]
-    names = screen_names(kernel.name for kernel in kernels)
-    rows = []
-    for kernel in kernels:
-        name = names[kernel.name] + (f": {kernel.description}" if kernel.description else "")
-        label = f"{kernel.share:.1%} {name}"
+def _kernel_table(
+    report: "LineReport", names: Mapping[str, str], top: int | None, narrow: bool
+) -> Table:
+    rows: list[list[str | Remark]] = []
+    for kernel in report.kernels[: top or _KERNELS]:
+        label = Remark(f"{kernel.share:.1%} {names[kernel.name]}", kernel.description)
         for index, line in enumerate(kernel.lines[: top or _LINES_OF_A_KERNEL]):
-            rows.append([*_cells(report, line), "" if index else label])
-    return ["Of kernel", *_columns(report)[1:], "Kernel, with its share"], rows
+            rows.append([*_cells(report, line, narrow), "" if index else label])
+    header = ["Of kernel", *_columns(report)[1:], "Kernel, with its share"]
+    return Table("row", header, rows, ">>", _SPARE, rest=lambda _: "lines by kernel")
 
 
 def _hottest(report: "LineReport") -> Sequence["Line"]:
@@ -200,10 +209,10 @@ def _listing(line: "Line", texts: "Texts") -> Iterator[str]:
             yield f"{mark} {number:{len(str(last))}}  {code}".rstrip()
 
 
-def _footer(report: "LineReport", top: int | None) -> Iterator[str]:
+def _footer(report: "LineReport", top: int | None, reasons: int) -> Iterator[str]:
     from cubectl.settings.line_info import WITH_LINES
 
-    for reason in dict.fromkeys(line.reason for line in report.lines[:_TOP] if line.reason):
+    for reason in dict.fromkeys(line.reason for line in report.lines[:reasons] if line.reason):
         yield f"{reason.capitalize()}: {report.remedies[reason]}."
     if rest := report.kernels[top or _KERNELS :]:
         share = sum(kernel.share for kernel in rest)

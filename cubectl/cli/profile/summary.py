@@ -10,17 +10,27 @@ from cubectl.cli.output import echo, print_json, printable
 from cubectl.cli.profile.common import (
     Match,
     Paths,
+    ShowAll,
     StepAt,
     Steps,
     Top,
     Warmup,
     duration,
     open_inputs,
-    screen_names,
+    shown_names,
     warn_all,
-    with_description,
 )
-from cubectl.cli.tables import markdown_text, print_csv, print_markdown, print_table
+from cubectl.cli.screen import (
+    Extra,
+    Paragraph,
+    Part,
+    Remark,
+    Table,
+    is_brief,
+    print_as_markdown,
+    print_screen,
+)
+from cubectl.cli.tables import print_csv
 from cubectl.units import counted
 
 if TYPE_CHECKING:
@@ -36,6 +46,7 @@ _APART = {
     "calibration": "CubeCL's calibration",
     "runtime": "wgpu's own checks",
 }
+_SPARE = ("Min", "Max", "First", "Warm-up", "p95")
 _MANY_VARIANTS = 4
 _ORIGINS_SHOWN = 5
 
@@ -69,6 +80,7 @@ def summary(
     ] = False,
     step_at: StepAt = None,
     steps: Steps = None,
+    show_all: ShowAll = False,
     output_format: Annotated[
         Literal["table", "json", "csv", "markdown", "cubecl"],
         typer.Option("--format", help="cubecl is CubeCL's own table."),
@@ -82,7 +94,6 @@ def summary(
       cubectl profile summary
       cubectl profile summary /tmp/cubecl.log --top 5 --match 'Matmul*'
     """
-    from cubectl.profile.model.names import abridged_names
     from cubectl.workflow.profiling.summaries import cubecl_rows, summarize_inputs
 
     by_range = group_by == "range"
@@ -109,12 +120,10 @@ def summary(
     elif output_format == "csv":
         _print_csv(result)
     elif output_format == "markdown":
-        header, rows_shown = _table(result, abridged_names(k.name for k in result.kernels))
-        print_markdown(header, rows_shown, align=">" * (len(header) - 1))
-        for line in _footer(result, {}):
-            echo("\n" + markdown_text(line))
+        print_as_markdown(summary_parts(result, short=not show_all, by_range=by_range))
     else:
-        print_summary(result, "Range" if by_range else "Kernel")
+        parts = summary_parts(result, short=is_brief(show_all), by_range=by_range)
+        print_screen(parts, in_full=show_all, has_top=bool(settings.top))
     warn_all(result.notes)
 
 
@@ -129,23 +138,37 @@ def _print_csv(result: "Summary") -> None:
     print_csv([*columns, *steps], rows)
 
 
-def print_summary(result: "Summary", subject: str = "Kernel") -> None:
-    labels = screen_names(kernel.name for kernel in result.kernels)
+def summary_parts(result: "Summary", *, short: bool, by_range: bool = False) -> list[Part]:
+    kernels, what = result.kernels, "range" if by_range else "kernel"
+    labels = shown_names((kernel.name for kernel in kernels), short=short)
+
+    def rest(start: int) -> str:
+        share = sum(kernel.share for kernel in kernels[start:])
+        return f"{counted(len(kernels) - start, what)}, with {share:.1%} of the total"
+
     header, rows = _table(result, labels)
-    styles = {
-        n: "bold" for n, kernel in enumerate(result.kernels) if kernel.name == result.hot_spot
-    }
-    print_table([*header[:-1], subject], rows, align=">" * (len(header) - 1), styles=styles)
-    echo("\n" + "\n".join(map(printable, _footer(result, labels))))
-    for name, lines in list(result.lines.items())[:_ORIGINS_SHOWN]:
-        echo(f"\n{printable(labels[name])} comes from:")
-        echo("\n".join(f"  {printable(str(line))}" for line in lines[:_ORIGINS_SHOWN]))
+    header = [*header[:-1], what.capitalize()]
+    styles = {n: "bold" for n, kernel in enumerate(kernels) if kernel.name == result.hot_spot}
+    return [
+        Paragraph(" ".join(_answer(result, labels)), "bold"),
+        Table(what, header, rows, ">" * (len(header) - 1), _SPARE, styles, rest),
+        *map(Paragraph, _footer(result, labels)),
+        *(
+            Extra(
+                "kernel's origin",
+                f"{labels[name]} comes from:",
+                [f"  {line}" for line in lines[:_ORIGINS_SHOWN]],
+            )
+            for name, lines in list(result.lines.items())[:_ORIGINS_SHOWN]
+        ),
+    ]
 
 
-def _table(result: "Summary", labels: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:
-    rows = [
-        [*_figures(k, result), with_description(labels[k.name], k.description)]
-        for k in result.kernels
+def _table(
+    result: "Summary", labels: Mapping[str, str]
+) -> tuple[list[str], list[list[str | Remark]]]:
+    rows: list[list[str | Remark]] = [
+        [*_figures(k, result), Remark(labels[k.name], k.description)] for k in result.kernels
     ]
     if not result.total_ns:
         return ["Launches", "Kernel"], [[row[2], row[-1]] for row in rows]
@@ -169,16 +192,20 @@ def _figures(kernel: "KernelSummary", result: "Summary") -> list[str]:
     ]
 
 
-def _footer(result: "Summary", labels: Mapping[str, str]) -> Iterator[str]:
+def _answer(result: "Summary", labels: Mapping[str, str]) -> Iterator[str]:
     shown = {kernel.name: kernel for kernel in result.kernels}
     if hot := shown.get(result.hot_spot or ""):
-        name = labels.get(hot.name, hot.name)
+        name = labels[hot.name]
         yield f"Hot spot: {name}, with {hot.steady_share:.0%} of steady state."
     if cold := shown.get(result.never_steady or ""):
         yield (
-            f"But {labels.get(cold.name, cold.name)} took longer, and was not launched often "
+            f"But {labels[cold.name]} took longer, and was not launched often "
             "enough to reach steady state; its time may hold a compilation."
         )
+    yield _total(result)
+
+
+def _footer(result: "Summary", labels: Mapping[str, str]) -> Iterator[str]:
     if result.steady_ns and sum(total.family != "other" for total in result.families) > 1:
         shares = (
             f"{total.family.replace('other', 'in no family')} {total.steady_share:.0%}"
@@ -186,7 +213,10 @@ def _footer(result: "Summary", labels: Mapping[str, str]) -> Iterator[str]:
             if total.steady_ns
         )
         yield f"By family: {', '.join(shares)}."
-    yield from _totals(result)
+    if result.timer != "log":
+        yield f"Timed on the device ({result.timer}); `cubectl explain` tells what to change."
+    elif result.total_ns:
+        yield "Profiling runs launches one at a time, so the total is not wall time."
     if result.apart:
         parts = (
             f"{_APART[one.role]} ({counted(one.launches, 'launch', 'launches')}, "
@@ -198,31 +228,26 @@ def _footer(result: "Summary", labels: Mapping[str, str]) -> Iterator[str]:
         (k for k in result.kernels if k.variants >= _MANY_VARIANTS and "Fuse" in k.name), None
     )
     if mixed:
-        name = labels.get(mixed.name, mixed.name)
+        name = labels[mixed.name]
         yield f"{name} is {mixed.variants} different programs; --group-by variant shows each."
     if omitted := result.omitted.kernels:
         share = result.omitted.total_ns / (result.total_ns or 1)
         yield f"Not shown: {counted(omitted, 'kernel')}, with {share:.1%} of the total."
 
 
-def _totals(result: "Summary") -> Iterator[str]:
+def _total(result: "Summary") -> str:
     launches = f"{counted(result.launches, 'launch', 'launches')} in {counted(result.runs, 'run')}"
     if result.steps:
         time = f", which take {duration(result.total_ns / result.steps)}" if result.total_ns else ""
-        yield (
+        return (
             f"A step has {round(result.launches / result.steps, 1):,.12g} launches{time}: "
             f"the mean of {counted(result.steps, 'steady step')}."
         )
-    elif not result.total_ns:
-        yield f"{launches}."
-    elif result.warmup_ns or result.timer == "log":
-        yield (
+    if not result.total_ns:
+        return f"{launches}."
+    if result.warmup_ns or result.timer == "log":
+        return (
             f"{launches} took {duration(result.total_ns)}: {duration(result.steady_ns)} steady, "
             f"{duration(result.warmup_ns)} warm-up."
         )
-    else:
-        yield f"{launches} took {duration(result.total_ns)}."
-    if result.timer != "log":
-        yield f"Timed on the device ({result.timer}); `cubectl profile timeline` shows idle time."
-    elif result.total_ns:
-        yield "Profiling runs launches one at a time, so the total is not wall time."
+    return f"{launches} took {duration(result.total_ns)}."

@@ -6,19 +6,28 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.output import echo, print_json, printable
+from cubectl.cli.output import print_json
 from cubectl.cli.profile.common import (
     GroupBy,
     Match,
     Paths,
+    ShowAll,
     Top,
     duration,
     open_inputs,
-    screen_names,
+    shown_names,
     warn_all,
-    with_description,
 )
-from cubectl.cli.tables import markdown_text, print_csv, print_markdown, print_table
+from cubectl.cli.screen import (
+    Paragraph,
+    Part,
+    Remark,
+    Table,
+    is_brief,
+    print_as_markdown,
+    print_screen,
+)
+from cubectl.cli.tables import print_csv
 from cubectl.units import counted, format_size
 
 if TYPE_CHECKING:
@@ -30,6 +39,10 @@ _HEADER = [
     *("Shared", "Atomics", "Barriers"),
 ]
 _RATES_HEADER = ["Time", "GFLOP/s", "GB/s", "Bound by"]
+_SPARE = (
+    *("Atomics", "Barriers", "Shared", "FLOP/B", "Written", "Launches", "Read", "FLOPs", "GB/s"),
+    "Instructions",
+)
 _UNITS = {"gflops": "GFLOP/s", "matrix_gflops": "GFLOP/s in matrices", "gb_per_s": "GB/s"}
 _NEEDED_PEAKS = ("gflops", "gb_per_s")
 _SHOWN_LINES = 5
@@ -52,6 +65,7 @@ def work(
     ] = "instructions",
     match: Match = None,
     group_by: GroupBy = None,
+    show_all: ShowAll = False,
     output_format: Annotated[
         Literal["table", "json", "csv", "markdown"], typer.Option("--format")
     ] = "table",
@@ -65,42 +79,39 @@ def work(
       cubectl run --count --timer gpu -- cargo run --release    # Adds GFLOP/s and GB/s.
       cubectl profile work --group-by shape --match 'Matmul*'
     """
-    from cubectl.profile.model.names import abridged_names
     from cubectl.workflow.profiling.work import work_of
 
     configuration = load_configuration(ctx, {"profile.top": top, "profile.group_by": group_by})
-    inputs = open_inputs(configuration, paths)
-    result = work_of(inputs, configuration.settings, match or (), sort)
+    settings, inputs = configuration.settings, open_inputs(configuration, paths)
+    result = work_of(inputs, settings, match or (), sort)
     if as_json or output_format == "json":
         print_json("profile.work", result)
     elif output_format == "csv":
         _print_csv(result)
     elif output_format == "markdown":
-        header, rows = _table(result, abridged_names(k.name for k in result.kernels))
-        print_markdown(header, rows, align=">" * (len(header) - 1))
-        for line in _footer(result):
-            echo("\n" + markdown_text(line))
+        print_as_markdown(work_parts(result, short=not show_all))
     else:
-        print_work(result)
+        parts, has_top = work_parts(result, short=is_brief(show_all)), bool(settings.profile.top)
+        print_screen(parts, in_full=show_all, has_top=has_top)
     warn_all(warnings_of(result))
 
 
-def print_work(result: "WorkSummary") -> None:
-    header, rows = _table(result, screen_names(kernel.name for kernel in result.kernels))
-    print_table(header, rows, align=">" * (len(header) - 1))
-    if result.lines:
-        echo()
-        lines = (
-            [
-                _amount(one.instructions),
-                _share(one.instructions, result),
-                f"{one.file}:{one.line}",
-                (one.text or one.function).strip(),
-            ]
-            for one in result.lines[:_SHOWN_LINES]
-        )
-        print_table(["Instructions", "Share", "Line", "Source"], lines, align=">>")
-    echo("\n" + "\n".join(map(printable, _footer(result))))
+def work_parts(result: "WorkSummary", *, short: bool) -> list[Part]:
+    labels = shown_names((kernel.name for kernel in result.kernels), short=short)
+    parts: list[Part] = [Paragraph(" ".join(_answer(result, labels)), "bold")]
+    parts.append(_table(result, labels))
+    lines: list[list[str | Remark]] = [
+        [
+            _amount(one.instructions),
+            _share(one.instructions, result),
+            f"{one.file}:{one.line}",
+            Remark("", (one.text or one.function).strip()),
+        ]
+        for one in result.lines[:_SHOWN_LINES]
+    ]
+    if lines:
+        parts.append(Table("line", ["Instructions", "Share", "Line", "Source"], lines, ">>"))
+    return [*parts, *map(Paragraph, _footer(result))]
 
 
 def warnings_of(result: "WorkSummary") -> Iterator[str]:
@@ -153,9 +164,9 @@ def _has_rates(result: "WorkSummary") -> bool:
     return any(kernel.time_ns is not None for kernel in result.kernels)
 
 
-def _table(result: "WorkSummary", labels: Mapping[str, str]) -> tuple[list[str], list[list[str]]]:
+def _table(result: "WorkSummary", labels: Mapping[str, str]) -> Table:
     has_rates = _has_rates(result)
-    rows = [
+    rows: list[list[str | Remark]] = [
         [
             _amount(k.instructions),
             _share(k.instructions, result),
@@ -166,11 +177,12 @@ def _table(result: "WorkSummary", labels: Mapping[str, str]) -> tuple[list[str],
             format_size(k.shared_bytes_read + k.shared_bytes_written),
             *map(_amount, (k.atomics, k.barriers)),
             *(_rates(k) if has_rates else ()),
-            with_description(labels[k.name], k.description),
+            Remark(labels[k.name], k.description),
         ]
         for k in result.kernels
     ]
-    return [*_HEADER, *(_RATES_HEADER if has_rates else ()), "Kernel"], rows
+    header = [*_HEADER, *(_RATES_HEADER if has_rates else ()), "Kernel"]
+    return Table("kernel", header, rows, ">" * (len(header) - 1), _SPARE)
 
 
 def _peaks(peaks: "Peaks") -> Iterator[str]:
@@ -181,8 +193,10 @@ def _peaks(peaks: "Peaks") -> Iterator[str]:
         yield f"Without {' and '.join(unknown)}, the bounds assume a typical GPU."
 
 
-def _footer(result: "WorkSummary") -> Iterator[str]:
-    total = result.total
+def _answer(result: "WorkSummary", labels: Mapping[str, str]) -> Iterator[str]:
+    total, most = result.total, max(result.kernels, key=lambda k: k.instructions, default=None)
+    if most and len(result.kernels) > 1:
+        yield f"Most work: {labels[most.name]}, with {_share(most.instructions, result)}."
     yield (
         f"{counted(total.launches, 'launch', 'launches')} executed "
         f"{counted(total.instructions, 'instruction')} and {counted(total.flops, 'FLOP')}, read "
@@ -190,12 +204,12 @@ def _footer(result: "WorkSummary") -> Iterator[str]:
     )
     if result.runs > 1 and not result.unrepeatable:
         yield f"All {result.runs} runs agree exactly."
+
+
+def _footer(result: "WorkSummary") -> Iterator[str]:
     if result.omitted:
         yield f"Not shown: {counted(result.omitted, 'kernel')}."
-    yield (
-        "These are the modules' operations before the driver optimizes them, and bytes requested, "
-        "not cache misses."
-    )
+    yield "These are operations before the driver optimizes them, and bytes requested."
     if _has_rates(result):
         yield from _peaks(result.peaks)
     else:

@@ -12,7 +12,7 @@ from cubectl.profile.comparison.results import WALL_TIME, Diff, KernelDiff, Work
 from cubectl.profile.comparison.ruling import Kind, Reason
 from cubectl.profile.comparison.statistics import FEWEST_RUNS
 from cubectl.profile.comparison.usage import Usage
-from cubectl.profile.model.names import abridged_names
+from cubectl.profile.model.names import short_names
 from cubectl.units import counted, format_duration, format_size
 
 VERDICTS = ("slower", "faster", "unclear", "added", "removed", "same")
@@ -20,7 +20,6 @@ VERDICTS = ("slower", "faster", "unclear", "added", "removed", "same")
 _MOST_LISTED = 5
 _MOST_GROUNDS = 3
 _LONGEST_DESCRIPTION = 60
-_LONGEST_NAME = 100
 _LEAST_CAUSE = 0.01
 CAUSES = {
     "slower": "slower launches",
@@ -92,8 +91,8 @@ _RESOURCES = {"peak_memory": "peak device memory", "read_backs": "read-backs", "
 _AGES = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
-def _shortened(name: str, length: int = _LONGEST_NAME) -> str:
-    return name if len(name) <= length else name[: length - 1] + "…"
+def clipped(description: str, length: int = _LONGEST_DESCRIPTION) -> str:
+    return description if len(description) <= length else description[: length - 1] + "…"
 
 
 def listed(items: Sequence[str], separator: str = ", ", most: int = _MOST_LISTED) -> str:
@@ -168,7 +167,7 @@ def names_in(diff: Diff) -> set[str]:
 
 def labels_of(diff: Diff) -> dict[str, str]:
     """A short form of each name in `diff`."""
-    return abridged_names(names_in(diff))
+    return short_names(names_in(diff))
 
 
 def _question(what: str, change: Change) -> str:
@@ -207,8 +206,8 @@ def reasons(diff: Diff) -> Iterator[str]:
     work = (*diff.work.kernels, *diff.work.variants, diff.work.overall) if diff.work else ()
     works = {row.name: row for row in work}
     for reason in diff.ruling.reasons:
-        name = _shortened(labels.get(reason.subject or "", reason.subject or ""))
-        about = described(name, _shortened(reason.detail or "", _LONGEST_DESCRIPTION))
+        name = labels.get(reason.subject or "", reason.subject or "")
+        about = described(name, clipped(reason.detail or ""))
         if usage := next((one for one in diff.usage if one.resource == reason.kind), None):
             yield usage_text(usage)
         elif reason.time and reason.kind == "out_of_time":
@@ -224,7 +223,7 @@ def reasons(diff: Diff) -> Iterator[str]:
         elif reason.kind == "work":
             row = works[reason.subject or ""]
             line = f", most of all at {row.lines[0].line}" if row.lines else ""
-            about = described(name, _shortened(row.description or "", _LONGEST_DESCRIPTION))
+            about = described(name, clipped(row.description or ""))
             yield f"{about} {work_text(row)}{line}"
         elif reason.time and reason.kind == "unsettled":
             yield _question(about, reason.time)

@@ -17,7 +17,7 @@ from cubectl.profile.lines.model import (
     owner_of,
 )
 from cubectl.profile.lines.stalls import Stall, remedy_for, stalls_of
-from cubectl.profile.model.names import Grouping, KernelName, is_wanted, nothing_matches
+from cubectl.profile.model.names import Grouping, KernelName, nothing_matches
 
 Place = tuple[str, int]
 
@@ -97,11 +97,7 @@ class _Tally:
 
 def matching(profile: LineProfile, patterns: Sequence[str]) -> LineProfile:
     kernels = {weight.kernel for run in profile.runs for weight in run}
-    wanted = {
-        name
-        for name in kernels
-        if is_wanted(name.kernel, patterns, name.ops) or is_wanted(name.variant, patterns)
-    }
+    wanted = {name for name in kernels if name.is_wanted(patterns)}
     if patterns and not wanted:
         raise nothing_matches(patterns)
     runs = [[weight for weight in run if weight.kernel in wanted] for run in profile.runs]

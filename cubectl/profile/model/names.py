@@ -1,11 +1,12 @@
 """Kernel names across log levels and releases."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from glob import escape as glob_escape
+from hashlib import sha256
 from typing import Literal, NamedTuple, Self
 
 from cubectl.errors import NotFoundError
@@ -21,8 +22,10 @@ _RUNTIME = re.compile(r" \| \w+Runtime\Z", re.IGNORECASE)
 _CUBE_COUNT = " CubeCount "
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<unnamed>)::")
 _FOREIGN_FUNCTION = re.compile(r"^(?:void )?([^<(]+).*", re.DOTALL)
-_LONGEST_WHOLE_NAME = 72
-_MOST_NAMESAKES = 200
+_GRID = re.compile(r" \[(?:\d+×\d+×\d+|grid unknown)\]\Z")
+_SHORT_NAME = re.compile(r"(?P<start>[^…]+)….*(?P<mark>~[0-9a-f]{4,8}|_[0-9a-f]{8})")
+_LONGEST_WHOLE_NAME, _LONGEST_START, _LONGEST_WORD, _ROOM_FOR_WORDS = 44, 32, 24, 36
+_FEW_NAMESAKES, _MOST_NAMESAKES = 16, 200
 
 
 def is_foreign(name: str) -> bool:
@@ -78,9 +81,17 @@ def portable_name(name: str) -> str:
 
 
 def matches(name: str, pattern: str) -> bool:
-    """A glob, in any letter case, for the whole name or its first piece."""
-    pairs = [(name, pattern), (base_name(name), pattern)]
-    if "…" in pattern:  # As `abridged_names` printed it.
+    """A short name, or a glob in any letter case for the whole name or its first piece. The
+    name of a row for one grid stands for its kernel where there are no such rows."""
+    if grid := _GRID.search(pattern):
+        if _GRID.search(name) and not name.endswith(grid[0]):
+            return False
+        pattern = pattern[: grid.start()]
+    whole, name = name, _GRID.sub("", name)
+    if short := _SHORT_NAME.fullmatch(pattern):
+        return short["start"] in base_name(name) and _has_mark(name, short["mark"])
+    pairs = [(whole, pattern), (name, pattern), (base_name(name), pattern)]
+    if "…" in pattern:
         pieces = re.split(r" \| …|…| \| ", pattern)
         pairs.append((name, "*".join(map(glob_escape, pieces)) + "*"))
     if name.endswith("Runtime") != pattern.casefold().endswith("runtime"):
@@ -98,31 +109,81 @@ def is_wanted(name: str, patterns: Sequence[str], ops: tuple[str, ...] = ()) -> 
     )
 
 
+def named_by(pattern: str, names: Sequence["KernelName"]) -> list[bool]:
+    """For what acts on kernels: `CopyKernel` is not also `CopyKernelPack`, unless it names none."""
+    named = [matches(one.kernel, pattern) or matches(one.variant, pattern) for one in names]
+    return named if any(named) else [one.is_wanted([pattern]) for one in names]
+
+
 def nothing_matches(patterns: Sequence[str]) -> NotFoundError:
     problem = f"no kernel matches {', '.join(patterns)}"
     return NotFoundError(problem, fix="leave out --match to see the names")
 
 
-def abridged_names(names: Iterable[str]) -> dict[str, str]:
-    """Burn's names have dozens of pieces. A long one keeps those that set it apart."""
-    pieces = {name: name.split(SEPARATOR) for name in names}
-    namesakes: dict[str, list[set[str]]] = defaultdict(list)
-    for first, *rest in pieces.values():
-        namesakes[first].append(set(rest))
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """How all output shows names. A long one keeps its function, the words that set it apart from
+    the others, and a mark: its variant's hash, or else a digest. `matches` goes by the mark, so a
+    short name means one kernel in any command, whichever others were shown beside it."""
+    kernels = {name: without_suffix(_GRID.sub("", name)) for name in names}
+    namesakes: dict[str, list[str]] = defaultdict(list)
+    for kernel in dict.fromkeys(kernels.values()):
+        namesakes[_start_of(kernel)].append(kernel)
+    words = {
+        kernel: own for group in namesakes.values() for kernel, own in _telling_words(group).items()
+    }
     labels = {}
-    for name, (first, *rest) in pieces.items():
-        labels[name], others = name, namesakes[first]
-        if len(name) > _LONGEST_WHOLE_NAME and len(rest) > 1 and len(others) <= _MOST_NAMESAKES:
-            kept = [first]
-            for piece in rest:
-                alike = [other for other in others if piece in other]
-                kept += [piece] if len(alike) < len(others) else []
+    for name, kernel in kernels.items():
+        bare, start = _GRID.sub("", name), _start_of(kernel)
+        digits = 4 if len(namesakes[start]) <= _FEW_NAMESAKES else 8
+        labels[name] = name
+        if len(bare) > _LONGEST_WHOLE_NAME:
+            mark = identity_of(bare).suffix or f"~{_digest(bare)[:digits]}"
+            short = f"{start}…{'…'.join(words.get(kernel, ()))}{mark}{name[len(bare) :]}"
+            labels[name] = min(name, short, key=len)
+    return labels
+
+
+def shortened_name(name: str) -> str:
+    """For a name that is shown alone."""
+    return short_names([name])[name]
+
+
+def _start_of(kernel: str) -> str:
+    function = base_name(kernel).partition(" {")[0]
+    own = function.rpartition("::")[2]
+    return (own if len(function) > _LONGEST_WORD else function)[:_LONGEST_START]
+
+
+def _digest(name: str) -> str:
+    return sha256(ascii(_RUNTIME.sub("", name)).encode()).hexdigest()
+
+
+def _has_mark(name: str, mark: str) -> bool:
+    if mark.startswith("~"):
+        return _digest(without_suffix(name)).startswith(mark[1:])
+    return name.endswith(mark)
+
+
+def _words_of(kernel: str) -> dict[str, None]:
+    words = re.findall(r"\b\w+\b(?!::)", kernel)
+    parts = (word.split("_") if len(word) > _LONGEST_WORD else [word] for word in words)
+    return dict.fromkeys(part for some in parts for part in some if part)
+
+
+def _telling_words(kernels: Sequence[str]) -> dict[str, list[str]]:
+    """For each kernel, the first words that rule out some of the others."""
+    if not 1 < len(kernels) <= _MOST_NAMESAKES:
+        return {}
+    words = {kernel: _words_of(kernel) for kernel in kernels}
+    telling: dict[str, list[str]] = {}
+    for kernel, own in words.items():
+        kept, others = telling.setdefault(kernel, []), list(words.values())
+        for word in own:
+            alike = [other for other in others if word in other]
+            if len(alike) < len(others) and len("…".join([*kept, word])) <= _ROOM_FOR_WORDS:
+                kept.append(word)
                 others = alike
-            labels[name] = SEPARATOR.join([*kept, "…"])
-        elif len(name) > _LONGEST_WHOLE_NAME and is_foreign(name):
-            labels[name] = f"{base_name(name)}…"
-    uses = Counter(labels.values())
-    return {name: label if uses[label] == 1 else name for name, label in labels.items()}
+    return telling
 
 
 class KernelName(NamedTuple):
@@ -160,7 +221,13 @@ class KernelName(NamedTuple):
         arguments = "" if text == "No info" else one_line(flatten(text))
         return cls(first_line, f"{kernel} {{{arguments}}}" if arguments else kernel, kernel, path)
 
+    def is_wanted(self, patterns: Sequence[str]) -> bool:
+        return is_wanted(self.kernel, patterns) or is_wanted(self.variant, patterns, self.ops)
+
     def grouped(self, grouping: Grouping) -> str:
         if grouping == "base":
             return base_name(self.kernel)
         return {"logged": self.logged, "variant": self.variant}.get(grouping, self.kernel)
+
+
+abridged_names = short_names

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from cubectl.profile.model.names import Grouping, KernelName, is_wanted, nothing_matches
+from cubectl.profile.model.names import Grouping, nothing_matches
 from cubectl.profile.model.trace import shape_text
 from cubectl.profile.work.model import CountedRun, Peaks, Size, VariantWork, Work, added
 from cubectl.profile.work.rates import Bound, Medians, rates_of
@@ -121,7 +121,7 @@ def summarize_work(
 ) -> WorkSummary:
     first = runs[0]
     every = [_Part(v, grid) for v in first.variants if not v.not_counted for grid in v.by_grid]
-    wanted = [part for part in every if _is_wanted(part.variant.name, match)]
+    wanted = [part for part in every if part.variant.name.is_wanted(match)]
     if match and not wanted:
         raise nothing_matches(match)
     rows: defaultdict[str, list[_Part]] = defaultdict(list)
@@ -152,10 +152,6 @@ def unrepeatable(runs: Sequence[CountedRun]) -> tuple[str, ...]:
     by_name = [{one.name.variant: one.total for one in run.variants} for run in runs]
     names = dict.fromkeys(name for run in by_name for name in run)
     return tuple(name for name in names if len({run.get(name) for run in by_name}) > 1)
-
-
-def _is_wanted(name: KernelName, match: Sequence[str]) -> bool:
-    return is_wanted(name.kernel, match) or is_wanted(name.variant, match, name.ops)
 
 
 def _row_name(part: _Part, group_by: Grouping) -> str:
