@@ -24,7 +24,7 @@ def timeline(
     step_at: StepAt = None,
     steps: Steps = None,
     full: Annotated[
-        bool, typer.Option("--full", help="Add the largest gaps, the copies and every device.")
+        bool, typer.Option("--all", help="Add the largest gaps, the copies and every device.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -6,7 +6,7 @@ from dataclasses import astuple
 from cubectl.cli.output import echo, say
 from cubectl.cli.profile.common import duration, with_description
 from cubectl.cli.tables import print_table
-from cubectl.profile.model.names import identity_of
+from cubectl.profile.model.names import shortened_name
 from cubectl.profile.readers.text_log.memory import decimal_size
 from cubectl.profile.steps.finding import NO_STEPS_FIX
 from cubectl.profile.timeline import model
@@ -39,12 +39,7 @@ def _share(part: int, whole: int) -> str:
 
 
 def _short(name: str | None) -> str:
-    """Its function and hash, which --match takes."""
-    if name is None:
-        return "-"
-    function, _, suffix = identity_of(name)
-    short = f"{function}…{suffix}"
-    return short if len(name) > max(40, len(short)) else name
+    return "-" if name is None else shortened_name(name)
 
 
 def print_timeline(result: model.Timeline, full: bool = False) -> None:
@@ -85,7 +80,7 @@ def print_timeline(result: model.Timeline, full: bool = False) -> None:
         )
     if not full:
         others = f", and {counted(len(shown) - 1, 'other device')}" * (len(shown) > 1)
-        say(f"--full adds the largest gaps and the copies{others}.", "dim")
+        say(f"--all adds the largest gaps and the copies{others}.", "dim")
 
 
 def _print_verdict(verdict: model.Verdict, full: bool) -> None:
@@ -93,7 +88,7 @@ def _print_verdict(verdict: model.Verdict, full: bool) -> None:
     for finding in verdict.findings[: None if full else _FEW]:
         say(f"{finding.text[0].upper()}{finding.text[1:]}. To fix: {finding.fix}.")
     if not full and (rest := verdict.findings[_FEW:]):
-        say(f"--full also tells of: {', '.join(finding.fault for finding in rest)}.")
+        say(f"--all also tells of: {', '.join(finding.fault for finding in rest)}.")
 
 
 def _activity(one: model.Activity) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from cubectl.errors import InputError, NotFoundError
 from cubectl.profile.advice.case import Case
 from cubectl.profile.host.graph import Change
-from cubectl.profile.model.names import is_wanted
+from cubectl.profile.model.names import named_by
 from cubectl.profile.model.origins import Origin
 
 _QUESTION = re.compile(r"\s*(.*\S)\s*=\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*[xX×]\s*")
@@ -33,11 +33,8 @@ def change_for(question: Question, case: Case) -> Change:
     assert case.graph
     if line := _LINE.fullmatch(question.target):
         return _of_a_line(PurePath(line[1]).parts, int(line[2]), question, case)
-    trace, patterns = case.account.lane.whole, [question.target]
-    wanted = [
-        is_wanted(n.kernel, patterns) or is_wanted(n.variant, patterns, n.ops)
-        for n in trace.variants
-    ]
+    trace = case.account.lane.whole
+    wanted = named_by(question.target, trace.variants)
     launches = case.graph.excerpt.work["launch"]
     is_own = (launches >= 0) & np.array(wanted)[trace.variant_ids[launches]]
     if not is_own.any():

@@ -10,7 +10,7 @@ from cubectl.errors import InputError, NotFoundError
 from cubectl.profile.model.columns import pieces
 from cubectl.profile.model.launches import Integers, Launches, Role
 from cubectl.profile.model.log import Log
-from cubectl.profile.model.names import is_wanted
+from cubectl.profile.model.names import named_by
 from cubectl.profile.model.trace import HostWork, Place, Trace
 from cubectl.profile.steps.markers import are_marked_as_layers, marked_steps
 from cubectl.profile.steps.model import AUTOMATIC, Cut, StepRule, Steps
@@ -67,10 +67,7 @@ def _every_reading(sequence: Sequence, process: int | None) -> Iterator[Cut]:
 
 
 def _matching(launches: Launches, pattern: str) -> Integers:
-    names = launches.variants
-    wanted = [
-        is_wanted(n.kernel, [pattern]) or is_wanted(n.variant, [pattern], n.ops) for n in names
-    ]
+    wanted = named_by(pattern, launches.variants)
     if not any(wanted):
         fix = "`cubectl profile summary --group-by variant` lists the names"
         raise NotFoundError(f"no kernel matches --step-at {pattern}", path=launches.name, fix=fix)
