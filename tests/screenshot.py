@@ -25,7 +25,7 @@ def main():
             "x": 0,
             "y": 0,
             "width": WIDTH,
-            "height": page.locator("#gates").bounding_box()["y"] - 10,
+            "height": page.locator("#answer + section").bounding_box()["y"] - 10,
         }
         page.screenshot(path=ROOT / "docs" / "report.png", clip=clip, full_page=True)
 

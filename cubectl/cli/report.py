@@ -63,12 +63,16 @@ def report(
             "--output", "-o", metavar="FILE", help="By default, report.html; - is stdout."
         ),
     ] = None,
+    drawn: Annotated[
+        list[int] | None,
+        typer.Option("--step", metavar="N", min=1, help="Open at this step, and draw it in full."),
+    ] = None,
     threshold: Threshold = None,
     warmup: Warmup = None,
     step_at: StepAt = None,
     steps: Steps = None,
 ) -> None:
-    """Write one HTML page: the verdict, a step, the gates, and kernels down to Rust lines.
+    """Write one HTML page: what to change, your source, every step, and each kernel.
 
     \b
     Examples:
@@ -93,7 +97,11 @@ def report(
         _refuse_another_file(page, configuration.project_folder)
     inputs = open_inputs(configuration, [run] if run else None)
     contents = gather(configuration, inputs, modules or (), is_present=not run)
-    write_text(page, render(contents))
+    count = contents.story.device.steps.count if contents.story else 0
+    if max(drawn or [0]) > count:
+        problem = f"has {counted(count, 'step')} with timestamps"
+        raise InputError(problem, path=inputs.name, fix="name another --step, or none")
+    write_text(page, render(contents, drawn or ()))
     warn_all(contents.notes)
     warn_all(f"{one.name}: {one.message}" for one in contents.checks if one.status == "error")
     if page != STANDARD_STREAM:

@@ -1,4 +1,8 @@
+import html
+import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +12,9 @@ from cubectl.spirv import read_module
 from cubectl.workflow.inputs import reading
 from cubectl.workflow.report.joining import Dump, join
 from tests.profile.logs import trace
-from tests.support import RECORDINGS, ROOT
+from tests.support import CUBECTL, RECORDINGS, ROOT
+
+LEARNER = RECORDINGS / "origins" / "vulkan-learner"
 
 
 def page_of(cubectl, *arguments, **options):
@@ -69,7 +75,9 @@ def test_the_size_is_bounded_whatever_the_log_holds(cubectl):
             log.write("[END_KERNEL_COMPILATION]\n" + trace(*((name, n**2) for n in range(1000))))
     page = page_of(cubectl, "a.log")
     assert len(page.encode()) < 3_000_000
-    assert all(words in page for words in ("lines left out", "the hottest 150", 'class="band"'))
+    assert all(
+        words in page for words in ("lines left out", "the hottest 150", "range of neighbours")
+    )
 
 
 def test_each_input_is_read_once(cubectl, monkeypatch):
@@ -86,3 +94,36 @@ def test_a_base_that_was_asked_for_must_compare(cubectl):
     assert cubectl("report", log, "--base", "gone.json").status == 2
     Path("cubectl.yaml").write_text("profile: {baseline: gone.json}")
     assert 'class="badge error"' in page_of(cubectl, log)
+
+
+def test_the_same_input_gives_the_same_bytes():
+    command = [*CUBECTL, "report", LEARNER, "-o", "-"]
+    pages = {
+        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"
+    }
+    assert len(pages) == 1
+
+
+def test_a_source_file_is_shown_only_if_it_is_the_project_s_and_unchanged(cubectl, tmp_path):
+    place = cubectl("profile", "layers", LEARNER, "--by", "line", "--json").json["rows"][0]["place"]
+    first_file = page_of(cubectl, LEARNER).split('class="panel file"')[1]
+    recorded = re.findall(r"<i>(\d+)</i><code>([^<]*)", first_file)
+    lines = ["// beside"] * 400
+    for number, text in recorded:
+        lines[int(number) - 1] = html.unescape(text)
+    source, outside = Path(place["file"]), tmp_path.parent / f"{tmp_path.name}.rs"
+    source.parent.mkdir()
+    source.write_text("\n".join(lines))
+    assert "// beside" in page_of(cubectl, LEARNER)
+    source.write_text("\n".join(["", *lines]))
+    page = page_of(cubectl, LEARNER)
+    assert ("// beside" in page, "has changed since" in page) == (False, True)
+    outside.write_text("\n".join(lines))
+    source.unlink()
+    source.symlink_to(outside)
+    assert "// beside" not in page_of(cubectl, LEARNER)
+
+
+def test_a_step_that_is_not_there_is_refused(cubectl):
+    result = cubectl("report", LEARNER, "--step", "999")
+    assert (result.status, "--step" in result.stderr) == (2, True)

@@ -37,18 +37,19 @@ def test_zooming_filtering_and_links(cubectl, firefox):
         return firefox.find_element(By.CSS_SELECTOR, selector)
 
     def value(expression):
-        return firefox.execute_script(f"return {expression}")
+        return firefox.execute_script(f"return {expression}", sandbox=None)
 
     assert value("document.documentElement.scrollWidth <= innerWidth")
-    find("[aria-label='Zoom in']").click()
-    assert find(".tracks").rect["width"] == pytest.approx(2 * find("#view").rect["width"], abs=2)
-    find("#filter").send_keys("MatmulEntry | TensorArgs | … erf")
+    Wait(firefox).until(lambda _: "Before it" in find("#readout").text)
+    width = "(({min, max}) => max - min)(window.picture.plot.scales.x)"
+    whole = value(width)
+    find("#picture [aria-label='Zoom in']").click()
+    assert value(width) == pytest.approx(whole / 2)
+    find("#filter").send_keys("ReduceKernel | TensorArgs_aa8ed310")
     assert find("#shown").text.startswith("1 of")
     link = find("#ranking tbody tr:not([hidden]) a")
     link.click()
-    Wait(firefox).until(
-        lambda _: value("document.activeElement.matches(':target[open] > summary')")
-    )
+    Wait(firefox).until(lambda _: value("document.activeElement.matches(':target > h3')"))
     firefox.go_back()
     Wait(firefox).until(lambda _: firefox.get_active_element() == link)
     assert find("#shown").text.startswith("1 of")

@@ -228,6 +228,3 @@ class KernelName(NamedTuple):
         if grouping == "base":
             return base_name(self.kernel)
         return {"logged": self.logged, "variant": self.variant}.get(grouping, self.kernel)
-
-
-abridged_names = short_names

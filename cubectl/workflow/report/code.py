@@ -64,7 +64,8 @@ class CodeFinder:
         joined = join(list(dict.fromkeys(kernels.values())), self.compiled, self.dumps)
         weights: dict[str, list[Weight]] = defaultdict(list)
         for weight in (w for run in self.lines.runs for w in run) if self.lines else ():
-            weights[row_of(weight.kernel)].append(weight)
+            for row in {weight.kernel.kernel, row_of(weight.kernel)}:
+                weights[row].append(weight)
         rust, generated = Allowance(1_500_000, len(rows)), Allowance(1_000_000, len(rows))
         codes = {}
         for row, kernel in kernels.items():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from cubectl.errors import CubectlError, InputError
@@ -19,9 +20,11 @@ from cubectl.profile.lines.ranking import files_of
 from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.times import pooled_runs
 from cubectl.profile.model.trace import Trace
+from cubectl.profile.origins.from_spans import attributed
+from cubectl.profile.origins.lines import KernelLines
 from cubectl.profile.readers.text_log.autotune import Tuning
+from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.analysis import TimelineBuilder
-from cubectl.profile.timeline.model import Timeline
 from cubectl.profile.work.model import CountedRun
 from cubectl.profile.work.summary import WorkSummary, summarize_work
 from cubectl.settings import Configuration, Settings
@@ -36,12 +39,13 @@ from cubectl.workflow.inputs.spirv_sources import text_finder
 from cubectl.workflow.inputs.step_rule import step_rule
 from cubectl.workflow.profiling.lines import sampled_lines, with_texts
 from cubectl.workflow.profiling.log_contents import kernels_in, tunings_in
+from cubectl.workflow.profiling.measuring import Side
 from cubectl.workflow.profiling.timelines import finished_timeline
 from cubectl.workflow.profiling.work import WorkTiming, lines_of
 from cubectl.workflow.report.code import CodeFinder
-from cubectl.workflow.report.entries import Entries, Facts, list_entries, row_of
+from cubectl.workflow.report.entries import Entries, Facts, kernel_of, list_entries, row_of
 from cubectl.workflow.report.joining import Dump
-from cubectl.workflow.report.picture import Picture, picture_of
+from cubectl.workflow.report.story import Story, story_of
 from cubectl.workflow.runs.run_record import RunRecord
 from cubectl.workflow.runs.sharing import shared_setting, shared_variables
 
@@ -53,8 +57,8 @@ class Report:
     measured: Measurements
     summary: Summary
     """Of all runs together. The page divides by their number."""
-    timeline: Timeline | None
-    picture: Picture | None
+    story: Story | None
+    """It needs the device's timestamps."""
     work: WorkSummary | None
     entries: Entries
     diff: Diff | None
@@ -66,34 +70,51 @@ class Report:
     notes: tuple[str, ...]
 
 
+class _Evidence(Evidence):
+    """It keeps those of the base's runs that have origins."""
+
+    base_runs: tuple[Launches, ...] = ()
+
+    @cached_property
+    def base(self) -> Side:
+        def keep(launches: Launches) -> None:
+            self.base_runs += tuple(filter(None, [attributed(launches)]))
+
+        assert self.settings.baseline
+        return Side(Inputs([shortened(self.settings.baseline)]), keep)
+
+
 class _Gathered:
-    """What is kept of each run as it goes by."""
+    """What is kept of each run as it goes by. A pair is by kernel, and by `row_of`."""
 
     def __init__(self, settings: Settings) -> None:
         self.pool = Pool("variant", settings.profile.warmup)
-        self.series = SeriesBuilder(settings.profile.warmup, row_of)
+        self.series = [SeriesBuilder(settings.profile.warmup, by) for by in (kernel_of, row_of)]
+        self.origins = [KernelLines(by) for by in (kernel_of, row_of)]
         self.timeline = TimelineBuilder(step_rule(settings.profile))
-        self.pictures: list[Picture] = []
+        self.accounts: list[Account] = []
         self.timing: WorkTiming | None = None
 
     def add(self, launches: Launches) -> None:
+        launches = attributed(launches) or launches
         self.pool.add(launches)
-        self.series.add(launches)
+        for series, origins in zip(self.series, self.origins, strict=True):
+            series.add(launches)
+            origins.add(launches)
         if self.timing:
             self.timing.add(launches)
         if isinstance(launches, Trace) and launches.durations_ns.max() >= 0:
-            self.pictures.append(picture_of(self.timeline.add(launches)))
+            self.accounts.append(self.timeline.add(launches))
 
     def summaries(self) -> tuple[Summary, Summary]:
-        """By row of the page, and by variant."""
+        """By kernel, and by variant."""
         by_variant = self.pool.summary()
         runs = [
-            dict(pooled_runs({row_of(next(iter(one.variants))): one} for one in run.values()))
+            dict(pooled_runs({next(iter(one.variants)).kernel: one} for one in run.values()))
             for run in self.pool.runs
         ]
-        by_row = summarize_times(runs)
         kept = {key: getattr(by_variant, key) for key in ("timer", "apart", "notes")}
-        return replace(by_row, **kept), by_variant
+        return replace(summarize_times(runs), **kept), by_variant
 
     def work(self, counted: Sequence[CountedRun]) -> list[WorkSummary]:
         if not self.timing:
@@ -115,7 +136,7 @@ def gather(
         raise InputError(problem, path=inputs.baseline, fix=fix)
     gathered = _Gathered(settings)
     by_kernel = settings.profile.model_copy(update={"group_by": "kernel"})
-    evidence = Evidence(by_kernel, lambda: inputs, gathered.add, is_present=is_present)
+    evidence = _Evidence(by_kernel, lambda: inputs, gathered.add, is_present=is_present)
     if counted := evidence.side.counted:
         gathered.timing = WorkTiming(counted[0], settings.work)
     measured = evidence.measured
@@ -133,21 +154,26 @@ def gather(
     paths = find_modules(modules) if modules else modules_of_runs(inputs.records, settings)
     dumps = list(_dumps(paths, notes))
     finder = CodeFinder(kernels_in(inputs), dumps, lines, text_finder(settings, to_share=True))
-    facts = Facts(summary, by_variant, works, lines, diff, checks)
-    entries = list_entries(facts, gathered.series, finder)
+    facts = Facts(
+        summary, by_variant, works, lines, diff, checks, gathered.series, gathered.origins
+    )
+    entries = list_entries(facts, finder)
     if not (entries.rows or diff):
         fix = "record with `cubectl run --timer gpu`, or compare wall times with --base"
         raise InputError("has no kernels to show", path=inputs.name, fix=fix)
 
-    timeline = finished_timeline(gathered.timeline, inputs) if gathered.pictures else None
+    story = None
+    if gathered.accounts:
+        timeline = finished_timeline(gathered.timeline, inputs)
+        story = story_of(gathered.accounts, timeline, evidence.base_runs, inputs, configuration)
+        notes += story.explanation.notes
     record, tunings = next(iter(inputs.records.values()), None), tunings_in(inputs)
     return Report(
         name=inputs.name,
         record=record,
         measured=measured,
         summary=summary,
-        timeline=timeline,
-        picture=gathered.pictures[timeline.devices[timeline.main].run - 1] if timeline else None,
+        story=story,
         work=works[0] if works else None,
         entries=entries,
         diff=diff,

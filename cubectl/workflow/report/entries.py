@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from cubectl.profile.comparison.results import Diff, KernelDiff, WorkChange
-from cubectl.profile.kernels.series import SeriesBuilder
+from cubectl.profile.kernels.series import Series, SeriesBuilder
 from cubectl.profile.kernels.summary import KernelSummary, Summary
 from cubectl.profile.lines.model import LineProfile
 from cubectl.profile.model.identity import hash_of
 from cubectl.profile.model.names import HASH_SUFFIX, SEPARATOR, KernelName
+from cubectl.profile.origins.lines import KernelLine, KernelLines
 from cubectl.profile.work.summary import KernelFigures, WorkSummary
 from cubectl.workflow.gates.model import Check
 from cubectl.workflow.report.code import Code, CodeFinder
-from cubectl.workflow.report.plot import Plot, launch_plot
 
 MOST_ROWS = 1000
 HOTTEST = 150
@@ -24,6 +24,10 @@ _MOST_CHANGED = 1000
 _MOST_VARIANTS = 2000
 _MOST_POINTS = 160
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]{1,60}")
+
+
+def kernel_of(name: KernelName) -> str:
+    return name.kernel
 
 
 def row_of(name: KernelName) -> str:
@@ -53,6 +57,9 @@ class Facts:
     lines: LineProfile | None
     diff: Diff | None
     checks: Sequence[Check]
+    series: Sequence[SeriesBuilder]
+    """By kernel and by `row_of`, like the next."""
+    origins: Sequence[KernelLines]
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,12 @@ class Entry:
     variants: tuple["Entry", ...] = ()
     variants_left_out: int = 0
     has_section: bool = False
-    plot: Plot | None = None
+    is_part: bool = False
+    """A variant of a fused kernel, whose own row holds it too."""
+    aliases: tuple[str, ...] = ()
+    """The names of its variants."""
+    origins: tuple[KernelLine, ...] = ()
+    series: Series | None = None
     code: Code | None = None
 
     @property
@@ -94,6 +106,9 @@ class Entries:
     homes: Mapping[str, str] = field(default_factory=dict)
     """By the name of a kernel or a variant, the section that tells of it."""
 
+    def home(self, name: str) -> str | None:
+        return self.homes.get(name) or self.homes.get(_kernel_of(name))
+
 
 class _Index:
     """All that is known of each name."""
@@ -112,8 +127,9 @@ class _Index:
         self.variants: dict[str, dict[str, None]] = defaultdict(dict)
         names = [variant.name for variant in facts.variants.kernels]
         names += (variant.name for work in facts.works[1:] for variant in work.kernels)
+        kernels = {kernel.name for kernel in facts.rows.kernels}
         for name in names + [variant.name for variant in (diff.variants if diff else ())]:
-            self.variants[_kernel_of(name)][name] = None
+            self.variants[name if name in kernels else _kernel_of(name)][name] = None
 
     def entry(self, name: str, *also: str) -> Entry:
         """`also` are the names under which it may have been compared."""
@@ -128,42 +144,51 @@ class _Index:
         )
 
     def row(self, name: str) -> Entry:
-        kernel = HASH_SUFFIX.sub("", name)
-        variants = list(self.variants.get(kernel, ()))
+        variants = tuple(self.variants.get(name, ()))
+        if not variants:
+            return replace(
+                self.entry(name), is_part=name in self.variants.get(_kernel_of(name), ())
+            )
         if len(variants) == 1:
-            return self.entry(name, kernel, variants[0])
-        own = (self.entry(variant) for variant in variants if name == kernel)
-        return replace(self.entry(name), variants=tuple(own))
+            return replace(self.entry(name, *variants), aliases=variants)
+        return replace(
+            self.entry(name), variants=tuple(map(self.entry, variants)), aliases=variants
+        )
 
 
 def _sample_shares(lines: LineProfile | None) -> dict[str, float]:
     """Largest first."""
-    samples = Counter[str]()
+    samples, total = Counter[str](), 0
     for run in lines.runs if lines and lines.measure == "samples" else ():
         for weight in run:
-            samples[row_of(weight.kernel)] += round(weight.size)
-    total = samples.total() or 1
-    return {name: count / total for name, count in samples.most_common()}
+            total += round(weight.size)
+            for name in dict.fromkeys([weight.kernel.kernel, row_of(weight.kernel)]):
+                samples[name] += round(weight.size)
+    return {name: count / (total or 1) for name, count in samples.most_common()}
 
 
-def _names(facts: Facts, sampled: Iterable[str]) -> list[str]:
-    """Hottest first, by whatever the run has."""
-    names = [kernel.name for kernel in facts.rows.kernels]
+def _names(facts: Facts, index: _Index, sampled: Iterable[str]) -> list[str]:
+    """Hottest first, by whatever the run has. A kernel's only variant has no row of its own."""
+    fused = (one for one in facts.variants.kernels if one.description and hash_of(one.name))
+    timed = sorted([*facts.rows.kernels, *fused], key=lambda one: -one.steady_ns)
     amounts = Counter[str]()
     for one in facts.works[1].kernels if facts.works else ():
-        is_fused = one.description and hash_of(one.name)
-        amounts[one.name if is_fused else _kernel_of(one.name)] += one.instructions
-    names += (name for name, _ in amounts.most_common())
-    return list(dict.fromkeys([*names, *sampled]))
+        amounts[_kernel_of(one.name)] += one.instructions
+        if one.description and hash_of(one.name):
+            amounts[one.name] += one.instructions
+    names = [*(one.name for one in timed), *(name for name, _ in amounts.most_common()), *sampled]
+    lone = {name for kernel, own in index.variants.items() if len(own) == 1 for name in own}
+    return [name for name in dict.fromkeys(names) if name not in lone or name in index.variants]
 
 
-def list_entries(facts: Facts, series: SeriesBuilder, finder: CodeFinder) -> Entries:
+def list_entries(facts: Facts, finder: CodeFinder) -> Entries:
     index = _Index(facts)
     shares = _sample_shares(facts.lines)
-    rows = [replace(index.row(n), sample_share=shares.get(n)) for n in _names(facts, shares)]
+    names = _names(facts, index, shares)
+    rows = [replace(index.row(name), sample_share=shares.get(name)) for name in names]
     shown = {row.name for row in rows}
     told = {one.name for row in rows for one in (row.change, *row.variants) if one}
-    # What only the base has, and a fused kernel as a whole.
+    # What only the base has.
     others = dict.fromkeys([*index.changes, *index.failed])
     extra = (index.entry(name) for name in others if name not in shown and name not in told)
     rows += (row for row in extra if row.urgency)
@@ -180,15 +205,15 @@ def list_entries(facts: Facts, series: SeriesBuilder, finder: CodeFinder) -> Ent
             variants = sorted(row.variants, key=lambda variant: -variant.urgency)[:room]
             room -= len(variants)
             code = codes.get(row.name)
-            points = series.series(row.name, _MOST_POINTS) if code else None
-            base_ns = row.change.base_ns if row.change else None
+            series, origins = facts.series[row.is_part], facts.origins[row.is_part]
             finished.append(
                 replace(
                     row,
                     variants=tuple(variants),
                     variants_left_out=len(row.variants) - len(variants),
                     has_section=True,
-                    plot=launch_plot(points, base_ns) if points else None,
+                    origins=origins.of(row.name),
+                    series=series.series(row.name, _MOST_POINTS) if code else None,
                     code=code,
                 )
             )

@@ -2,7 +2,36 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 
-// Sorting
+const data = JSON.parse(byId("data").textContent);
+
+// Children that are strings stay text.
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+const linkTo = (words, anchor) =>
+  make("a", { className: "name", ...(anchor && { href: `#${anchor}` }) }, words);
+
+// As `format_duration` and `format_size` write them.
+function duration(ns) {
+  for (const [unit, scale] of [["s", 1e9], ["ms", 1e6], ["µs", 1e3]]) {
+    const size = Math.abs(ns / scale);
+    if (size >= 0.9995) return (ns / scale).toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2) + unit;
+  }
+  return `${ns.toFixed(0)}ns`;
+}
+
+function size(bytes) {
+  const power = [3, 2, 1].find((one) => bytes >= 1024 ** one);
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${" KMG"[power]}iB` : `${bytes} B`;
+}
+
+const count = (number) => number.toLocaleString("en");
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+// Tables
 
 function sortBy(header) {
   const table = header.closest("table");
@@ -22,10 +51,16 @@ function sortBy(header) {
 }
 
 for (const header of all(".sortable th")) {
-  const button = document.createElement("button");
-  button.append(...header.childNodes);
-  header.append(button);
+  header.append(make("button", {}, ...header.childNodes));
   header.addEventListener("click", () => sortBy(header));
+}
+
+for (const box of all(".rows:has(tbody tr:nth-child(15))")) {
+  const onclick = ({ target }) => {
+    target.textContent = box.classList.toggle("folded") ? "Show all" : "Show fewer";
+  };
+  box.classList.add("folded");
+  box.append(make("button", { className: "unfold", onclick }, "Show all"));
 }
 
 // Names
@@ -41,8 +76,7 @@ async function copy(text, button) {
 }
 
 for (const holder of all("[data-name]")) {
-  const button = document.createElement("button");
-  button.className = "copy";
+  const button = make("button", { className: "copy" });
   button.title = button.ariaLabel = "Copy the whole name";
   button.addEventListener("click", () => copy(holder.dataset.name, button));
   holder.querySelector(".name, code").after(button);
@@ -53,72 +87,87 @@ for (const holder of all("[data-name]")) {
 const filter = byId("filter");
 const rankingRows = all("#ranking tbody tr");
 
-function searchedText(item) {
-  const link = item.querySelector(":scope > .subject a");
-  const section = link ? byId(link.hash.slice(1)) : item;
-  const names = [item, ...all("[data-name]", section)].map((one) => one.dataset.name);
-  const operations = all(".ops", section).map((one) => one.textContent);
-  return [...names, ...operations].join(" ").toLowerCase();
+function searchedText(row) {
+  const section = byId(row.querySelector("a")?.hash.slice(1));
+  const operations = all(".variants .ops", section ?? row).map((one) => one.textContent);
+  return [row.cells[0].textContent, row.dataset.name, row.dataset.hashes, ...operations].join(" ").toLowerCase();
 }
 
-const searched = new Map([...rankingRows, ...all(".kernel")].map((it) => [it, searchedText(it)]));
+const searched = new Map(rankingRows.map((row) => [row, searchedText(row)]));
 
 function applyFilter() {
-  const words = filter.value.toLowerCase().split(/[\s…]+/);
-  for (const [item, text] of searched) item.hidden = !words.every((word) => text.includes(word));
+  const words = filter.value.toLowerCase().split(/[\s…]+|(?=~|_[0-9a-f]{8}\b)/);
+  for (const [row, text] of searched) row.hidden = !words.every((word) => text.includes(word));
   const shown = rankingRows.filter((row) => !row.hidden).length;
   byId("shown").textContent = filter.value ? `${shown} of ${rankingRows.length}` : "";
 }
 
-filter.hidden = false;
 filter.addEventListener("input", applyFilter);
 
-// The address names the open section, and Back returns to where a link was followed.
+// The address names a kernel, a line or a step, and Back returns to where a link was followed.
 
-const links = all("a[href^='#']");
+const followed = [];
 
-function restore() {
+function notify(words) {
+  byId("notice").hidden = !words;
+  byId("notice").textContent = words;
+}
+
+function reveal(target) {
+  if (target.matches(".kernel")) for (const one of all(".kernel")) one.hidden = one !== target;
+  for (let at = target; (at = at.closest("details")); at = at.parentElement) at.open = true;
+}
+
+async function restore() {
   filter.value = history.state?.filter ?? filter.value;
   applyFilter();
-  const section = byId(location.hash.slice(1));
-  if (section?.matches(".kernel")) {
-    section.hidden = false;
-    section.open = true;
-  }
-  const followed = links[history.state?.link];
-  if (followed) followed.focus();
-  else if (section?.matches(".kernel")) {
-    section.scrollIntoView();
-    section.querySelector("summary").focus({ preventScroll: true });
+  const id = location.hash.slice(1);
+  const step = /^step-(\d+)$/.exec(id);
+  const target = step
+    ? await openStep(Number(step[1]))
+    : (byId(id) ?? byId(id.replace(/_[0-9a-f]{8}$/, "")));
+  notify(id && !target ? `This report has no ${id.replace("-", " ")}.` : "");
+  if (target) reveal(target);
+  const link = followed[history.state?.link];
+  if (link?.isConnected) {
+    reveal(link);
+    link.focus();
+  } else if (target) {
+    target.scrollIntoView({ block: step ? "nearest" : target.matches(".line") ? "center" : "start" });
+    target.querySelector(":scope > :is(summary, [tabindex])")?.focus({ preventScroll: true });
   }
 }
 
-links.forEach((link, index) =>
-  link.addEventListener("click", () => {
-    const isHere = link.hash === location.hash;
-    history.replaceState({ filter: filter.value, link: isHere ? null : index }, "");
-    if (isHere) restore();
-  }),
-);
-addEventListener("pagehide", () =>
-  history.replaceState({ ...history.state, filter: filter.value }, ""),
-);
+addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='#']");
+  if (!link) return;
+  const isHere = link.hash === location.hash;
+  history.replaceState({ filter: filter.value, link: isHere ? null : followed.push(link) - 1 }, "");
+  if (isHere) restore();
+});
+addEventListener("pagehide", () => history.replaceState({ filter: filter.value }, ""));
 addEventListener("hashchange", restore);
 addEventListener("pageshow", restore);
+byId("notice").addEventListener("click", () => notify(""));
 
-for (const section of all(".kernel")) {
-  section.querySelector("summary").addEventListener("click", () => {
-    const hash = `#${section.id}`;
-    if (!section.open) history.replaceState(null, "", hash);
-    else if (location.hash === hash) history.replaceState(null, "", "#kernels");
-  });
+// The theme. A sandbox may refuse storage.
+
+const darkness = matchMedia("(prefers-color-scheme: dark)");
+const rootStyle = document.documentElement.style;
+
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
 }
 
-// The theme
-
-byId("theme").hidden = false;
+rootStyle.colorScheme = stored((storage) => storage.getItem("cubectl-theme")) ?? "";
 byId("theme").addEventListener("click", () => {
-  const style = document.documentElement.style;
-  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  style.colorScheme = (style.colorScheme || preferred) === "dark" ? "light" : "dark";
+  const isDark = rootStyle.colorScheme ? rootStyle.colorScheme === "dark" : darkness.matches;
+  rootStyle.colorScheme = isDark ? "light" : "dark";
+  stored((storage) => storage.setItem("cubectl-theme", rootStyle.colorScheme));
+  dispatchEvent(new Event("theme"));
 });
+darkness.addEventListener("change", () => dispatchEvent(new Event("theme")));
