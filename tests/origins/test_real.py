@@ -3,13 +3,12 @@
 import os
 import re
 import subprocess
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from tests import real_jobs
-from tests.real_jobs import line_of
+from tests.origins.support import in_use_at_syncs, place, places_in, row_at
 from tests.support import DEV_CACHE
 
 pytestmark = pytest.mark.real
@@ -49,19 +48,6 @@ def layers(cubectl):
     return run
 
 
-def place(comment):
-    return asdict(line_of(comment))
-
-
-def row_at(found, comment):
-    [row] = (row for row in found["rows"] if row["place"] == place(comment))
-    return row
-
-
-def places_in(stack):
-    return [{"file": frame["file"], "line": frame["line"]} for frame in stack]
-
-
 @pytest.mark.parametrize("heavy", [1, 2, 3, 4])
 def test_the_layer_that_is_four_times_as_wide_has_four_times_the_work(record, layers, heavy):
     batch, width = 128, 64
@@ -84,11 +70,10 @@ def test_the_bytes_in_use_are_burn_s_own_count(cubectl, record):
     batch, width = 256, 128
     output = record(f"ladder --batch {batch} --width {width} --steps 8 --memory --leak")
     found = cubectl("profile", "memory", "--json").json
-    counted = [int(size) for size in re.findall(r"memory step: (\d+)", output)]
+    counted = [int(size) for size in re.findall(r"memory \w+: (\d+)", output)]
+    # Burn also counts wgpu's few kB of uniforms.
+    assert in_use_at_syncs(Path("runs/latest")) == pytest.approx(counted, rel=0.02)
     kept, weights = 4 * batch * width, 8 * 4 * width * width
-    # The next step has uploaded its input, and Burn also counts wgpu's few kB of uniforms.
-    for step, size in zip(found["steps"][1:-1], counted[1:], strict=False):
-        assert 0 <= step["end_bytes"] / size - 0.98 < 0.04 + 2 * kept / size
     assert found["split"]["parameters_bytes"] == weights
     assert found["split"]["optimizer_state_bytes"] == 2 * weights
     assert sum(holder["bytes"] for holder in found["holders"]) == found["peak_bytes"]

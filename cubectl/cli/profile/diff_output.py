@@ -185,10 +185,27 @@ def _by_news(rows: Iterable[_Row]) -> list[_Row]:
 
 
 def _parts(diff: Diff, names: _Names) -> Iterator[_Table]:
+    if diff.origins:
+        yield _origins(diff, names)
     if diff.overall:
         yield from _time_tables(diff, names)
     if diff.work:
         yield from _work_tables(diff.work, names)
+
+
+def _origins(diff: Diff, names: _Names) -> _Table:
+    rows = [
+        [
+            "slower" if line.new_ns > line.base_ns else "faster",
+            duration(line.base_ns if line.base_place else None),
+            duration(line.new_ns if line.place else None),
+            wording.signed(line.new_ns - line.base_ns),
+            f"{line.place or line.base_place} in {line.function}" + " (gone)" * (not line.place),
+        ]
+        for line in diff.origins[: names.most]
+    ]
+    header = ["Verdict", "Base", "New", f"Per {diff.origins[0].per}", "Line"]
+    return _Table("source line", header, "<>>>", rows, count=len(diff.origins))
 
 
 def _time_tables(diff: Diff, names: _Names) -> Iterator[_Table]:

@@ -12,7 +12,7 @@ from cubectl.cli.tables import print_table
 from cubectl.units import counted, format_size
 
 if TYPE_CHECKING:
-    from cubectl.profile.origins.layers import HostCall, Layers, Row
+    from cubectl.profile.origins.layers import Layers, Row
 
 _ROWS = {"tree": 24}
 _FLAT_ROWS, _CALLS_SHOWN = 16, 6
@@ -144,14 +144,20 @@ def _rate(gflops: float | None) -> str:
 
 
 def _print_calls(result: "Layers") -> None:
-    def amount(call: "HostCall") -> str:
-        return _time(call.host_ns) or (format_size(call.bytes) if call.bytes else "")
-
-    firsts = {call.kind: call for call in reversed(result.calls)}
-    shown = sorted(result.calls, key=lambda call: (firsts[call.kind] is not call, -call.count))
-    rows = [[f"{c.count:,g}", amount(c), c.kind, c.place or ""] for c in shown[:_CALLS_SHOWN]]
-    print_table(
-        ["In a step" if result.steps else "Count", "Amount", "Call", "Line"], rows, align=">>"
-    )
-    if hidden := len(shown[_CALLS_SHOWN:]):
+    """A line that several stacks pass through is one row. Each kind's commonest comes first."""
+    sums: dict[tuple[str, str], list[float]] = {}
+    for call in result.calls:
+        count, amount = sums.get(key := (call.kind, str(call.place or "")), (0, 0))
+        sums[key] = [count + call.count, amount + call.host_ns + call.bytes]
+    ranked = sorted(sums, key=lambda key: -sums[key][0])
+    firsts = {key[0]: key for key in reversed(ranked)}
+    ranked.sort(key=lambda key: firsts[key[0]] != key)
+    rows = []
+    for kind, place in ranked[:_CALLS_SHOWN]:
+        count, amount = sums[kind, place]
+        text = duration(amount) if kind == "compilation" else format_size(round(amount))
+        rows.append([f"{round(count, 2):,g}", text if amount else "", kind, place])
+    header = ["In a step" if result.steps else "Count", "Amount", "Call", "Line"]
+    print_table(header, rows, align=">>")
+    if hidden := len(ranked[_CALLS_SHOWN:]):
         echo(f"{counted(hidden, 'more line')} in --json.")

@@ -11,6 +11,7 @@ from cubectl.profile.comparison.ruling import Outcome, Ruling
 from cubectl.profile.comparison.usage import Usage
 from cubectl.profile.lines.changes import LineGain
 from cubectl.profile.model.launches import Timer
+from cubectl.profile.origins.changes import LineChange
 
 WALL_TIME = "wall time"
 
@@ -108,6 +109,8 @@ class Diff:
     work: WorkDiff | None = None
     lines: tuple[LineGain, ...] | None = None
     """Those that gained samples, where both sides were sampled. Never gated."""
+    origins: tuple[LineChange, ...] = ()
+    """The user's lines whose device time changed, where both sides have origins. Never gated."""
     steps: Lengths | None = None
     timer: Timer | None = None
     paired: bool = False

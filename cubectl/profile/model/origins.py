@@ -69,6 +69,10 @@ def place_of(stack: Stack) -> Line | None:
     return next((place for frame in stack if frame.is_own and (place := frame.place)), None)
 
 
+def own_part(stack: Stack) -> Stack:
+    return tuple(frame for frame in stack if frame.is_own)
+
+
 def plain_stack(stack: Stack) -> tuple[StackFrame, ...]:
     return tuple(StackFrame(*frame[:3]) for frame in stack)
 

@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from typing import Literal
 
 import numpy as np
 
+from cubectl.profile.model.launches import Launches
 from cubectl.profile.model.origins import Attributed, Frame, Line
+from cubectl.profile.origins.from_spans import attributed
 from cubectl.profile.origins.naming import called
 from cubectl.profile.origins.shares import part_of, shares_of
 from cubectl.profile.steps.finding import find_steps
@@ -19,15 +22,13 @@ _LEAST_SHARE = 0.01
 
 @dataclass(frozen=True)
 class LineChange:
-    """Times are for a step, or for a run if either side has no steps."""
-
     place: Line | None
     """In the new program. Null if the line is gone."""
     base_place: Line | None
     function: str
-    text: str | None
     base_ns: int
     new_ns: int
+    per: Literal["step", "run"]
 
 
 @dataclass
@@ -39,7 +40,9 @@ class LineTimes:
     frames: dict[Line, Frame] = field(default_factory=dict)
     calls: dict[Line, set[str]] = field(default_factory=lambda: defaultdict(set))
 
-    def add(self, trace: Attributed, rule: StepRule) -> None:
+    def add(self, launches: Launches, rule: StepRule) -> None:
+        if not (trace := attributed(launches)):
+            return
         whole = part_of(trace, None).trace
         self.per_run += self._samples(whole, np.zeros(len(whole.cause_ids), np.int64), [1])
         if steps := find_steps(trace, rule):
@@ -77,6 +80,7 @@ def changed_lines(base: LineTimes, new: LineTimes, threshold: float) -> tuple[Li
     if not all(sides):
         return ()
     least = _LEAST_SHARE * np.median([sample.total() for sample in sides[0]])
+    per: Literal["step", "run"] = "step" if has_steps else "run"
     changes = []
     for pair in _pairs(base, new):
         before, after = (
@@ -87,7 +91,7 @@ def changed_lines(base: LineTimes, new: LineTimes, threshold: float) -> tuple[Li
         if is_apart and abs(after[1] - before[1]) >= max(threshold * before[1], least):
             frame = new.frames[pair[1]] if pair[1] else base.frames[pair[0] or Line("", 0)]
             times = round(before[1]), round(after[1])
-            changes.append(LineChange(pair[1], pair[0], frame.short_name, frame.text, *times))
+            changes.append(LineChange(pair[1], pair[0], frame.short_name, *times, per))
     return tuple(sorted(changes, key=lambda change: change.base_ns - change.new_ns))
 
 

@@ -9,8 +9,10 @@ from cubectl.profile.model.origins import (
     Line,
     Origin,
     Phase,
+    Stack,
     StackFrame,
     apportioned,
+    own_part,
     plain_stack,
 )
 from cubectl.profile.origins.naming import Label, View, by_module, called, label_of, path_of
@@ -246,14 +248,15 @@ def _heaviest(items: Sequence[_Item]) -> Heaviest | None:
 
 
 def _host_calls(calls: Sequence[tuple[Calls, int]], count: int) -> tuple[HostCall, ...]:
-    sums: dict[tuple[CallKind, Line | None], list[float]] = defaultdict(lambda: [0.0] * 3)
-    examples: dict[tuple[CallKind, Line | None], Origin] = {}
+    """One for each kind and stack of the user's."""
+    sums: dict[tuple[CallKind, Stack], list[float]] = defaultdict(lambda: [0.0] * 3)
+    examples: dict[tuple[CallKind, Stack], Origin] = {}
     for (kind, origin, *figures), steps in calls:
-        examples.setdefault((kind, origin.place), origin)
+        examples.setdefault(key := (kind, own_part(origin.stack)), origin)
         for at, figure in enumerate(figures):
-            sums[kind, origin.place][at] += figure * steps / count
-    found = (
-        HostCall(*key, plain_stack(examples[key].stack), round(n, 2), round(size), round(time))
-        for key, (n, size, time) in sums.items()
-    )
+            sums[key][at] += figure * steps / count
+    found = []
+    for key, (number, size, time) in sums.items():
+        where = examples[key].place, plain_stack(examples[key].stack)
+        found.append(HostCall(key[0], *where, round(number, 2), round(size), round(time)))
     return tuple(sorted(found, key=lambda call: (call.kind, -call.count, str(call.place))))

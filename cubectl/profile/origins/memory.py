@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from cubectl.profile.model.origins import (
     Stack,
     StackFrame,
     main_origin,
+    own_part,
     plain_stack,
 )
 from cubectl.profile.model.trace import Table, Trace
@@ -29,8 +30,7 @@ _BY_PHASE: dict[str, Kind] = {
     "forward": "activations",
     "data": "activations",
 }
-_MOMENTS = 33
-_FEWEST_RISES = 3
+_FEWEST_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -131,49 +131,43 @@ def _by_step(times: Integers, sums: Integers, bounds: Integers) -> tuple[StepMem
     )
 
 
-def _own_part(origin: Origin | None) -> Stack:
-    return tuple(frame for frame in origin.stack if frame.is_own) if origin else ()
-
-
 def _holders(trace: Attributed, held: Table) -> tuple[Holder, ...]:
     """One for each kind and stack of the user's, with the whole stack of its largest buffer."""
-    groups: dict[tuple[Kind, Stack], list[tuple[int, Origin | None]]] = defaultdict(list)
+    groups: dict[tuple[Kind, Stack], list[tuple[int, Origin]]] = defaultdict(list)
     for size, cause, is_parameter in held[["bytes", "cause", "is_parameter"]].tolist():
-        origin = main_origin(trace.cause(cause))
-        kind = _BY_PHASE.get(origin.phase, "other") if origin else "other"
-        groups["parameters" if is_parameter else kind, _own_part(origin)].append((size, origin))
+        origin = main_origin(trace.cause(cause)) or Origin(())
+        kind = _BY_PHASE.get(origin.phase, "other")
+        groups["parameters" if is_parameter else kind, own_part(origin.stack)].append((size, origin))
     holders = []
     for (kind, _), buffers in groups.items():
-        origin = max(buffers, key=lambda pair: pair[0])[1] or Origin(())
+        origin = max(buffers, key=lambda pair: pair[0])[1]
         size, stack = sum(size for size, _ in buffers), plain_stack(origin.stack)
         holders.append(Holder(origin.place, stack, size, len(buffers), kind, work_of(origin)))
     return tuple(sorted(holders, key=lambda holder: (-holder.bytes, str(holder.place))))
 
 
 def _leaks(trace: Attributed, holdings: Table, bounds: Integers) -> tuple[Leak, ...]:
-    """Stacks that hold more buffers at several of the steps' beginnings, and never fewer. What is
-    in flight varies from step to step, so only buffers that outlast a whole step count."""
-    if len(bounds) <= _FEWEST_RISES + 1:
+    """Stacks whose buffers of early and late steps are all still there when the last step begins.
+    What is in flight varies, so those of the step before that one do not count."""
+    if len(bounds) < _FEWEST_STEPS + 2:
         return ()
-    first, stop = (np.searchsorted(bounds, holdings[side]) for side in ("start", "end"))
-    lasts = stop - first > 1
-    holdings, first, stop = holdings[lasts], first[lasts] + 1, stop[lasts]
-    at = np.unique(np.linspace(1, len(bounds) - 1, _MOMENTS).round().astype(int))
-    origins: dict[Stack, Origin] = {}
-    counts: dict[Stack, Any] = defaultdict(lambda: np.zeros((2, len(at)), np.int64))
-    for cause in np.unique(holdings["cause"]).tolist():
+    kept, before = held_at(holdings, int(bounds[-1])), held_at(holdings, int(bounds[0]))
+    growth = kept["bytes"].sum() - before["bytes"].sum()
+    kept = kept[(kept["start"] >= bounds[0]) & (kept["start"] < bounds[-2])]
+    made_in, steps = np.searchsorted(bounds, kept["start"], side="right") - 1, len(bounds) - 2
+    groups: dict[Stack, list[tuple[int, int, Origin]]] = defaultdict(list)
+    for (size, cause), step in zip(kept[["bytes", "cause"]].tolist(), made_in.tolist(), strict=True):
         if origin := main_origin(trace.cause(cause)):
-            own = holdings["cause"] == cause
-            is_held = (first[own, None] <= at) & (stop[own, None] > at)
-            origins.setdefault(_own_part(origin), origin)
-            counts[_own_part(origin)] += [is_held.sum(axis=0), holdings["bytes"][own] @ is_held]
+            groups[own_part(origin.stack)].append((size, step, origin))
     leaks = []
-    for stack, (buffers, sizes) in counts.items():
-        rises, span = np.diff(buffers), int(at[-1] - at[0])
-        is_late = rises[len(rises) // 2 :].any()
-        if (rises > 0).sum() >= _FEWEST_RISES and rises.min() >= 0 and is_late:
-            origin, callers = origins[stack], tuple(filter(None, (f.place for f in stack)))
-            rates = round((sizes[-1] - sizes[0]) / span), round(rises.sum() / span, 2)
+    for stack, buffers in groups.items():
+        sizes, numbers, origins = zip(*buffers, strict=True)
+        is_spread = len(set(numbers)) >= _FEWEST_STEPS and min(numbers) < steps / 2 <= max(numbers)
+        # A long queue also holds buffers of many steps, but frees as much as it takes.
+        if is_spread and 2 * growth >= sum(sizes):
+            origin = origins[sizes.index(max(sizes))]
+            callers = tuple(filter(None, (frame.place for frame in stack)))
+            rates = round(sum(sizes) / steps), round(len(sizes) / steps, 2)
             frames = plain_stack(origin.stack)
             leaks.append(Leak(origin.place, frames, callers, *rates, work_of(origin)))
     return tuple(sorted(leaks, key=lambda leak: (-leak.bytes_per_step, str(leak.place))))

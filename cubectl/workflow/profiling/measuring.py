@@ -28,6 +28,7 @@ from cubectl.profile.comparison.usage import Resource
 from cubectl.profile.comparison.wording import fix_for, reason_text
 from cubectl.profile.lines.model import portable_path
 from cubectl.profile.model.launches import Launches
+from cubectl.profile.origins.changes import LineTimes, changed_lines
 from cubectl.profile.steps.model import StepRule
 from cubectl.profile.work.model import CountedRun
 from cubectl.settings.sections.profile import ProfileSettings
@@ -75,6 +76,8 @@ class Side:
         self._wanted: dict[Reduction, Measurements | None] = {}
         self._results: dict[Reduction, Measurements] = {}
         self._empty: list[Recorded] = []
+        self.line_times: dict[StepRule, LineTimes] = {}
+        """Gathered for the rules that are put here before it is read."""
 
     @cached_property
     def stored(self) -> Measurements | None:
@@ -115,6 +118,8 @@ class Side:
                         reducers[reduction] = Reducer(replace(reduction, warmup=warmup))
                     run = version_1.with_roles_as_in(like, launches, warmup)
                 reducers[reduction].add(run, overviews[rules[reduction]])
+            for rule, times in self.line_times.items() if not self._results else ():
+                times.add(launches, rule)
             if self._observe:
                 self._observe(launches)
         counts = _with_shared_paths(reduce_counts(self.counted)) if self.counted else None
@@ -226,6 +231,9 @@ class Comparison:
             _require_alike(base.stored.reduction, new.stored.reduction)
         for side in (base, new):
             side.want(self._reduction, self._stored)
+        self._rule = StepRule(self._reduction.step_at, self._reduction.steps)
+        for side in () if self._stored else (base, new):
+            side.line_times.setdefault(self._rule, LineTimes())
 
     def diff(self) -> Diff:
         sides, threshold = (self._base.inputs, self._new.inputs), self._settings.threshold
@@ -242,6 +250,9 @@ class Comparison:
     def _judged(self) -> Diff:
         base, new = (side.measured(self._reduction) for side in (self._base, self._new))
         diff = compare(base, new, criteria_of(self._settings))
+        if not self._stored:
+            before, after = (side.line_times[self._rule] for side in (self._base, self._new))
+            diff = replace(diff, origins=changed_lines(before, after, self._settings.threshold))
         if self._is_one_run_by_mistake():
             diff = ruled(diff, [Reason("same_run", new.source.name)])
         used = (base if self._new.stored else new).reduction

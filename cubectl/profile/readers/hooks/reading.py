@@ -190,6 +190,8 @@ def _step_ids(
         ends = ends_of_steps(hooks, processes == process, cause)
         if len(ends) and len(own):
             steps[own] = steps_of(ends, hooks.launches["asked"][rows[own]], cause_ids[own], cause)
-    if is_window:  # It opened in the middle of its first step.
-        steps = np.maximum(steps - 1, -1)
+    if is_window:
+        # Its edges cut a step each. What was queued when it opened may reach into one more.
+        first = 1 + any(not cause(number) for number in set(cause_ids[steps == 1].tolist()))
+        steps = np.where(steps < steps.max(), np.maximum(steps - first, -1), -1).astype(np.int32)
     return steps if (steps >= 0).any() else None

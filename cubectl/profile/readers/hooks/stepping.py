@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.origins import Cause, Origin, Stack, main_origin
+from cubectl.profile.model.origins import Cause, Origin, Stack, main_origin, own_part
 from cubectl.profile.model.pipeline import Doing, Hooks
 from cubectl.profile.model.trace import Table
 
@@ -40,7 +40,7 @@ def _optimizer_ends(calls: Table, cause: Callable[[int], Cause]) -> Integers:
     by_caller: dict[object, list[int]] = {}
     for number, end in calls[["cause", "end"]].tolist():
         origin = main_origin(cause(number))
-        caller = tuple(frame for frame in origin.stack if frame.is_own) if origin else ()
+        caller = own_part(origin.stack) if origin else ()
         by_caller.setdefault(caller, []).append(end)
     if not (repeated := [ends for ends in by_caller.values() if len(ends) > 1]):
         return np.empty(0, np.int64)

@@ -92,10 +92,8 @@ impl Thread {
 
     fn change_buffer(&mut self, event: u32, call: &Call) {
         let [buffer, bytes, ..] = call.arguments;
-        if has_windows() && event == ALLOCATE {
-            locked(&LIVE).entry(buffer).or_default().bytes = Some(bytes);
-        } else if has_windows() {
-            locked(&LIVE).remove(&buffer);
+        if has_windows() {
+            tables::follow_buffer(buffer, (event == ALLOCATE).then_some(bytes));
         }
         if is_on() && event == ALLOCATE {
             self.task.ticket = self.task.ticket.doing(Work::Allocate);

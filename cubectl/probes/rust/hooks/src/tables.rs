@@ -60,6 +60,18 @@ pub static LIVE: LazyLock<Mutex<Map<Buffer>>> = LazyLock::new(Mutex::default);
 pub struct Buffer {
     pub bytes: Option<u64>,
     pub tensors: Vec<u64>,
+    is_freed: bool,
+}
+
+/// Without `bytes` it is freed, which may come before the device's thread has allocated it.
+pub fn follow_buffer(id: u64, bytes: Option<u64>) {
+    let mut live = locked(&LIVE);
+    let buffer = live.entry(id).or_default();
+    buffer.bytes = buffer.bytes.or(bytes);
+    buffer.is_freed |= bytes.is_none();
+    if buffer.is_freed && buffer.bytes.is_some() {
+        live.remove(&id);
+    }
 }
 
 impl Tables {
