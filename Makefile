@@ -5,9 +5,10 @@ export DEV_CACHE
 
 BIN := .venv/bin
 PROBES := cubectl/probes/c
+HOOKS := cubectl/probes/rust
 ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc actionlint
 
-.PHONY: demo test test-real lint lint-c bench gpu schemas screenshot oracles record
+.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas screenshot oracles record
 
 # The recording has a regression, so the check has to end with status 1.
 demo: export CUBECTL_CONFIG = configs/demo/cubectl.yaml
@@ -26,6 +27,10 @@ test: .venv/test-installed
 test-real: .venv/test-installed
 	$(BIN)/pytest -m real
 
+# Origins on other releases and features. Each takes a build of its own, so CI leaves them out.
+test-releases: .venv/test-installed
+	$(BIN)/pytest tests/origins/releases.py
+
 lint: .venv/lint-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -36,13 +41,19 @@ lint-c: .venv/test-installed
 	clang-tidy --quiet $(PROBES)/*.c $(PROBES)/cuda/*.c -- $$($(BIN)/python -m tests.probes.mock_cuda)
 	clang-tidy --quiet $(PROBES)/vulkan/*.c -- -std=gnu11 -I$(PROBES)
 
+# The glue needs the crates that it goes into, so only `make test-real` compiles it.
+lint-rust: export CARGO_TARGET_DIR = $(DEV_CACHE)/clippy
+lint-rust:
+	rustfmt --edition 2024 --check $(HOOKS)/*.rs $(HOOKS)/glue/*.rs $(HOOKS)/hooks/src/lib.rs
+	cargo clippy --quiet --manifest-path $(HOOKS)/hooks/Cargo.toml --all-targets -- -D warnings
+
 # ONLY=profile runs one file of tests/benchmarks.
 bench: .venv/test-installed
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 # On a machine with an NVIDIA GPU. GPU=cuda runs one file of tests/gpu; ARGS=--record also writes
 # the recordings.
-GPU ?= cuda vulkan timeline recording
+GPU ?= cuda vulkan timeline recording origins
 gpu: .venv/test-installed
 	for name in $(GPU); do $(BIN)/python -m tests.gpu.$$name $(ARGS) || exit; done
 

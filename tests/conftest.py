@@ -120,4 +120,4 @@ def burn_app(lavapipe, monkeypatch):
     monkeypatch.setenv("BURN_DEVICE", "vulkan")
     # lavapipe takes longer to compile Burn's kernels than a test takes to run them.
     monkeypatch.setenv("MESA_SHADER_CACHE_DIR", str(DEV_CACHE / "shaders"))
-    return real_burn.build()
+    return real_burn.build(hooked=True)

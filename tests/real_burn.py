@@ -7,8 +7,11 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
+from cubectl.probes.hooks.cargo_command import CargoCommand
+from cubectl.probes.hooks.preparing import prepare
 from tests import real_app
 from tests.support import DEV_CACHE, ROOT, find_oracle
 
@@ -21,11 +24,16 @@ VARIABLES = {"DOCS_RS": "1", "CUDARC_CUDA_VERSION": "13000"}
 RELEASE_VARIABLES = {"0.22": {}, "0.23": {"CUBECL_DEBUG": "1"}}
 
 
-def _link(folder, features, variables, link_argument):
-    command = [find_oracle("cargo"), "rustc", "--release", "--features", ",".join(features)]
-    command += ["--quiet", "--", "-C", f"link-arg={link_argument}"]
-    subprocess.run(command, cwd=folder, env=real_app.build_environment() | variables, check=True)
-    return folder / "target" / "release" / "burn_app"
+def _link(folder, features, variables, link_argument, hooked):
+    environment, target = real_app.build_environment() | variables, folder / "target"
+    cargo, options = find_oracle("cargo"), ["--release", "--features", ",".join(features)]
+    if hooked:
+        build = prepare(CargoCommand.parse([cargo, "run", *options]), environment, folder)
+        environment, target = environment | build.variables, build.target
+    command = [cargo, "rustc", *options, "--quiet", "--target-dir", target]
+    command += ["--", "-C", f"link-arg={link_argument}"]
+    subprocess.run(command, cwd=folder, env=environment, check=True)
+    return target / "release" / "burn_app"
 
 
 def _write_traps(binary, traps):
@@ -38,25 +46,30 @@ def _write_traps(binary, traps):
     subprocess.run(command, input=source, text=True, check=True)
 
 
-def with_traps(release, *features):
+def with_traps(release, *features, hooked=False):
     """The project's folder, with the object that a build with CUDA links."""
     folder = real_app.copy_project(SOURCE, release, DEV_CACHE / "apps" / f"burn-{release}")
     if not (traps := folder / "traps.o").exists():
-        variables = VARIABLES | RELEASE_VARIABLES[release]
-        lacking = _link(
-            folder, ["cuda", *features], variables, "-Wl,--unresolved-symbols=ignore-all"
+        variables, lenient = (
+            VARIABLES | RELEASE_VARIABLES[release],
+            "-Wl,--unresolved-symbols=ignore-all",
         )
-        _write_traps(lacking, traps)
+        _write_traps(_link(folder, ["cuda", *features], variables, lenient, hooked), traps)
     return folder
 
 
-def build(release="0.22", *features):
-    """The path of the program, built with these Cargo features besides `cuda`."""
-    folder = with_traps(release, *features)
-    features = ["cuda", *features]
-    linked = _link(folder, features, VARIABLES | RELEASE_VARIABLES[release], folder / "traps.o")
+@cache
+def build(release="0.22", *features, hooked=False):
+    """The path of the program, built with these Cargo features besides `cuda`.
+
+    The tests take it `hooked`, so that Burn is built once for them and for tests/burn_jobs. The
+    hooks do nothing without --origins.
+    """
+    folder = with_traps(release, *features, hooked=hooked)
+    features, variables = ["cuda", *features], VARIABLES | RELEASE_VARIABLES[release]
+    linked = _link(folder, features, variables, folder / "traps.o", hooked)
     # Each set of features overwrites Cargo's output.
-    kept = folder / "bin" / "-".join(features) / "burn_app"
+    kept = folder / "bin" / "-".join(features + ["hooked"] * hooked) / "burn_app"
     kept.parent.mkdir(parents=True, exist_ok=True)
     staged = Path(shutil.copy(linked, kept.with_suffix(f".{os.getpid()}")))
     return staged.replace(kept)

@@ -72,7 +72,7 @@ def project(*, full=False):
     folder = real_app.copy_project(
         SOURCE, "0.22", apps / ("burn-jobs-full" if full else "burn-jobs")
     )
-    shared = real_burn.with_traps("0.22")
+    shared = real_burn.with_traps("0.22", hooked=True)
     if not (folder / "Cargo.lock").exists():
         lock = (shared / "Cargo.lock").read_text()
         (folder / "Cargo.lock").write_text(lock.replace('"burn_app"', '"burn_jobs"'))

@@ -31,7 +31,9 @@ class Job:
     """Has a folder of its own, as CubeCL's caches take one process at a time."""
 
     def __init__(self, scratch, program, backend, words):
-        self.name = "-".join([backend, words[0], *(w[2:] for w in words if w[2:] in real_jobs.MISTAKES)])
+        self.name = "-".join(
+            [backend, words[0], *(w[2:] for w in words if w[2:] in real_jobs.MISTAKES)]
+        )
         self.folder, self.command = scratch / self.name, ["./burn_jobs", *words]
         self.environment = os.environ | {"BURN_DEVICE": backend}
         self.folder.mkdir()

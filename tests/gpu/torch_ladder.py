@@ -1,4 +1,4 @@
-"""The ladder of tests/burn_jobs in PyTorch. Writes a trace with stacks to the path that it is given."""
+"""The ladder of tests/burn_jobs in PyTorch. Writes a trace with stacks to the given path."""
 
 import sys
 

@@ -33,7 +33,9 @@ def test_all_time_is_attributed_and_every_view_adds_up(cubectl, run):
     for view in ("tree", "line", "module", "operation", "phase"):
         found = cubectl("profile", "layers", run, "--by", view, "--json").json
         assert found["total_ns"] == round(summary["total_ns"] / summary["steps"])
-        assert sum(row["device_ns"] for row in found["rows"] if not row["depth"]) == found["total_ns"]
+        assert (
+            sum(row["device_ns"] for row in found["rows"] if not row["depth"]) == found["total_ns"]
+        )
         assert all(sum(row["phases"].values()) == row["device_ns"] for row in found["rows"])
     for command in ("layers", "memory"):
         assert len(cubectl("profile", command, run).stdout.splitlines()) <= 40

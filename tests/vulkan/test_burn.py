@@ -27,13 +27,13 @@ def count(cubectl, name, *command, flags=()):
 
 @pytest.mark.parametrize(("side", "padded"), [(128, 128**3), (100, 128 * 128 * 104)])
 def test_burn_s_matmul_is_2_m_n_k_of_whole_tiles(cubectl, side, padded):
-    work, _ = count(cubectl, "run", real_burn.build(), "--matmul", side, "--steps", 2)
+    work, _ = count(cubectl, "run", real_burn.build(hooked=True), "--matmul", side, "--steps", 2)
     assert work["total"]["flops"] == 2 * 2 * padded
     assert work["total"]["bytes_written"] == 2 * 4 * side**2
 
 
 def test_training_is_unchanged_and_repeats_and_its_waste_fails_the_gate(cubectl):
-    command = [real_burn.build(), "--steps", 2]
+    command = [real_burn.build(hooked=True), "--steps", 2]
     flags = ["--timer", "gpu", "--spirv"]
     work, both = count(cubectl, "base", *command, flags=flags)
     losses = re.findall(r"loss (\S+)", both.stdout)

@@ -97,7 +97,7 @@ def memory_of(trace: Trace, steps: Steps | None) -> DeviceMemory | None:
         holdings, times, sums = None, trace.memory["time"], np.cumsum(trace.memory["bytes"])
     else:
         return None
-    peak = int(sums.argmax())
+    peak = len(sums) - 1 - int(sums[::-1].argmax())  # The latest, which a window knows best.
     in_step = int(np.searchsorted(bounds, times[peak], side="right"))
     peak_step = in_step if 0 < in_step < len(bounds) else None
     figures = int(sums[peak]), peak_step, _by_step(times, sums, bounds)
@@ -137,7 +137,9 @@ def _holders(trace: Attributed, held: Table) -> tuple[Holder, ...]:
     for size, cause, is_parameter in held[["bytes", "cause", "is_parameter"]].tolist():
         origin = main_origin(trace.cause(cause)) or Origin(())
         kind = _BY_PHASE.get(origin.phase, "other")
-        groups["parameters" if is_parameter else kind, own_part(origin.stack)].append((size, origin))
+        groups["parameters" if is_parameter else kind, own_part(origin.stack)].append(
+            (size, origin)
+        )
     holders = []
     for (kind, _), buffers in groups.items():
         origin = max(buffers, key=lambda pair: pair[0])[1]
@@ -156,7 +158,9 @@ def _leaks(trace: Attributed, holdings: Table, bounds: Integers) -> tuple[Leak, 
     kept = kept[(kept["start"] >= bounds[0]) & (kept["start"] < bounds[-2])]
     made_in, steps = np.searchsorted(bounds, kept["start"], side="right") - 1, len(bounds) - 2
     groups: dict[Stack, list[tuple[int, int, Origin]]] = defaultdict(list)
-    for (size, cause), step in zip(kept[["bytes", "cause"]].tolist(), made_in.tolist(), strict=True):
+    for (size, cause), step in zip(
+        kept[["bytes", "cause"]].tolist(), made_in.tolist(), strict=True
+    ):
         if origin := main_origin(trace.cause(cause)):
             groups[own_part(origin.stack)].append((size, step, origin))
     leaks = []

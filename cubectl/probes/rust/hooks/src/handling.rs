@@ -9,8 +9,16 @@ use crate::thread::{Task, Thread, Touch};
 use crate::writer::{has_windows, is_on};
 
 /// A scope's bit in an origin is its place here.
-const PHASES: [u32; 8] =
-    [BACKWARD, OPTIMIZER, ACCUMULATE, LOAD, TRAIN_STEP, VALID_EPOCH, VALID_STEP, CHECKPOINT];
+const PHASES: [u32; 8] = [
+    BACKWARD,
+    OPTIMIZER,
+    ACCUMULATE,
+    LOAD,
+    TRAIN_STEP,
+    VALID_EPOCH,
+    VALID_STEP,
+    CHECKPOINT,
+];
 const KEPT_TENSORS: usize = 4;
 /// Where in `Call::kept` a scope has its start and its cause, and says that it wants details.
 const START: usize = 0;
@@ -70,7 +78,11 @@ impl Thread {
                 let (cause, context) = (self.cause(), self.context);
                 let ticket = Ticket::new(cause, self.index, context.is_trial, context.is_settled);
                 let is_timed = matches!(context.work, Work::Operation | Work::Drop);
-                call.kept[0] = if is_timed { self.last } else { self.tick(cause) };
+                call.kept[0] = if is_timed {
+                    self.last
+                } else {
+                    self.tick(cause)
+                };
                 call.kept[1] = ticket.doing(context.work).0;
                 self.has_sent = true;
             }
@@ -87,7 +99,10 @@ impl Thread {
     }
 
     fn emit_buffer(&self, change: Change, buffer: u64, value: u64, cause: u32) {
-        self.emit(Kind::Buffer, [self.last, buffer, value, pair(cause, change as u32)]);
+        self.emit(
+            Kind::Buffer,
+            [self.last, buffer, value, pair(cause, change as u32)],
+        );
     }
 
     fn change_buffer(&mut self, event: u32, call: &Call) {
@@ -150,14 +165,32 @@ impl Thread {
             }
             _ if !is_on() => self.enter_phase(event),
             OPERATION => {
-                let text = if third == 0 { None } else { self.find_text(second) };
+                let text = if third == 0 {
+                    None
+                } else {
+                    self.find_text(second)
+                };
                 let origin = self.capture(text.unwrap_or(0), 0);
                 self.tick(origin);
                 if third != 0 {
                     let (thread, asked) = (self.index, self.last);
-                    tables::remember_operation(first, Operation { origin, thread, asked });
+                    tables::remember_operation(
+                        first,
+                        Operation {
+                            origin,
+                            thread,
+                            asked,
+                        },
+                    );
                 }
-                self.settle(origin, if third == 0 { Work::Drop } else { Work::Operation });
+                self.settle(
+                    origin,
+                    if third == 0 {
+                        Work::Drop
+                    } else {
+                        Work::Operation
+                    },
+                );
             }
             BLOCK => self.begin_block(call),
             ROUTINE if self.context.is_settled => {}
@@ -220,11 +253,19 @@ impl Thread {
                 // Only a launch that is a task of its own has its sender's ticket.
                 let (sent, ticket) = match ticket.cause() == cause && sent != 0 {
                     true => (sent, ticket),
-                    false => (start, Ticket::new(cause, self.index, self.context.is_trial, false)),
+                    false => (
+                        start,
+                        Ticket::new(cause, self.index, self.context.is_trial, false),
+                    ),
                 };
-                let (what, who) =
-                    (pair(self.launch, name), pair(self.index, self.has_compiled.into()));
-                self.emit(Kind::Launch, [sent, start, end, ticket.0, what, who, third, fourth]);
+                let (what, who) = (
+                    pair(self.launch, name),
+                    pair(self.index, self.has_compiled.into()),
+                );
+                self.emit(
+                    Kind::Launch,
+                    [sent, start, end, ticket.0, what, who, third, fourth],
+                );
             }
             ROUTINE => {
                 let text = self.find_text(first).unwrap_or(0);
@@ -273,7 +314,11 @@ impl Thread {
         (self.context.is_trial, self.context.is_settled) = (ticket.is_trial(), ticket.is_settled());
         if is_on() {
             // A server goes from one task straight to the next, which saves reading the clock.
-            call.kept[START] = if self.last >= sent.max(1) { self.last } else { self.tick(0) };
+            call.kept[START] = if self.last >= sent.max(1) {
+                self.last
+            } else {
+                self.tick(0)
+            };
         }
     }
 
@@ -296,10 +341,14 @@ impl Thread {
         let first = self.context.block.unwrap_or(0);
         let done = self.members.get(first).map(|member| member.origin);
         self.members.truncate(first);
-        if let Some(outer) = self.outer_contexts.last_mut().filter(|_| !self.context.is_trial)
+        if let Some(outer) = self
+            .outer_contexts
+            .last_mut()
+            .filter(|_| !self.context.is_trial)
             && let Some(outer_first) = outer.block
-            && let Some(at) =
-                self.members[outer_first..].iter().position(|m| Some(m.origin) == done)
+            && let Some(at) = self.members[outer_first..]
+                .iter()
+                .position(|m| Some(m.origin) == done)
         {
             self.members.remove(outer_first + at);
             outer.cause = None;
@@ -312,10 +361,22 @@ impl Thread {
             let first = self.context.block.and_then(|first| self.members.get(first));
             let Operation { thread, asked, .. } = first.copied().unwrap_or_default();
             let who = pair(cause, self.index | flag);
-            self.emit(Kind::Block, [self.block_start, end, who, asked, thread.into()]);
-            let change = if self.has_sent { Change::Written } else { Change::Viewed };
+            self.emit(
+                Kind::Block,
+                [self.block_start, end, who, asked, thread.into()],
+            );
+            let change = if self.has_sent {
+                Change::Written
+            } else {
+                Change::Viewed
+            };
             for [buffer, tensor] in &self.binds {
-                self.emit_buffer(change, *buffer, *tensor, tables::operation_of(*tensor).origin);
+                self.emit_buffer(
+                    change,
+                    *buffer,
+                    *tensor,
+                    tables::operation_of(*tensor).origin,
+                );
             }
         }
         self.binds.clear();
@@ -324,8 +385,14 @@ impl Thread {
     fn end_submit(&mut self, call: &Call) {
         self.end_span(SUBMIT, call);
         let launches = self.encoded.remove(&call.arguments[0]).unwrap_or_default();
-        for launch in launches.into_iter().filter(|_| call.kept[START] != 0 && is_on()) {
-            self.emit(Kind::Submitted, [call.kept[START], self.last, pair(launch, self.index)]);
+        for launch in launches
+            .into_iter()
+            .filter(|_| call.kept[START] != 0 && is_on())
+        {
+            self.emit(
+                Kind::Submitted,
+                [call.kept[START], self.last, pair(launch, self.index)],
+            );
         }
     }
 }

@@ -92,7 +92,14 @@ impl Ticket {
     /// The first work that is named stays.
     pub fn doing(self, work: Work) -> Self {
         let is_named = self.0 >> Self::WORK & 0xf != 0;
-        Self(self.0 | if is_named { 0 } else { (work as u64) << Self::WORK })
+        Self(
+            self.0
+                | if is_named {
+                    0
+                } else {
+                    (work as u64) << Self::WORK
+                },
+        )
     }
 
     pub fn cause(self) -> u32 {

@@ -90,7 +90,11 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
         // SAFETY: the loader says how many headers there are.
         let headers = unsafe { std::slice::from_raw_parts(object.headers, object.count.into()) };
         program.bias = object.bias;
-        program.size = headers.iter().map(|each| each.address + each.size).max().unwrap_or(0);
+        program.size = headers
+            .iter()
+            .map(|each| each.address + each.size)
+            .max()
+            .unwrap_or(0);
         1
     }
     let mut program = Program::default();

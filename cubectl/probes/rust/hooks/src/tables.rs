@@ -96,7 +96,8 @@ impl Tables {
 
     pub fn name_parameter(&mut self, parameter: u64, path: &[u8]) {
         if self.named.insert(parameter, ()).is_none() {
-            self.definitions.push((Kind::Path, [&bytes_of(&[parameter]), path].concat()));
+            self.definitions
+                .push((Kind::Path, [&bytes_of(&[parameter]), path].concat()));
         }
     }
 
@@ -131,5 +132,9 @@ pub fn operation_of(output: u64) -> Operation {
     if (who >> 32) as u8 != (output >> BITS) as u8 {
         return Operation::default();
     }
-    Operation { origin: who as u32, thread: (who >> 40) as u32, asked }
+    Operation {
+        origin: who as u32,
+        thread: (who >> 40) as u32,
+        asked,
+    }
 }

@@ -75,7 +75,12 @@ impl Thread {
         let (id, name) = (system::gettid() as u32, system::thread_name());
         let index = locked(&TABLES).add_thread(id, &name);
         let (stack, pending) = (system::stack_bounds(), writer::add_source());
-        Self { index, stack, pending, ..Self::default() }
+        Self {
+            index,
+            stack,
+            pending,
+            ..Self::default()
+        }
     }
 
     pub fn emit<const N: usize>(&self, kind: Kind, words: [u64; N]) {
@@ -135,7 +140,10 @@ impl Thread {
     pub fn text(&mut self, key: u64, text: &[u8]) -> u32 {
         let key = mix(Kind::Text as u64, key);
         let item = |id: u32| [&bytes_of(&[id.into()]), text].concat();
-        *self.known.entry(key).or_insert_with(|| locked(&TABLES).intern(key, Kind::Text, item))
+        *self
+            .known
+            .entry(key)
+            .or_insert_with(|| locked(&TABLES).intern(key, Kind::Text, item))
     }
 
     /// The origin of what this thread does now.
@@ -143,10 +151,24 @@ impl Thread {
     pub fn capture(&mut self, text: u32, parameter: u64) -> u32 {
         let mut stack_key = Kind::Stack as u64;
         system::walk(&self.stack, |address| stack_key = mix(stack_key, address));
-        let Context { scopes, forward, outer, .. } = self.context;
+        let Context {
+            scopes,
+            forward,
+            outer,
+            ..
+        } = self.context;
         // A backward step has its forward origin's parameter.
-        let used = if parameter == 0 && forward == 0 { self.last_parameter } else { 0 };
-        let rest = [pair(text, scopes), pair(forward, outer), used.into(), parameter];
+        let used = if parameter == 0 && forward == 0 {
+            self.last_parameter
+        } else {
+            0
+        };
+        let rest = [
+            pair(text, scopes),
+            pair(forward, outer),
+            used.into(),
+            parameter,
+        ];
         let key = rest.into_iter().fold(stack_key, mix);
         if let Some(id) = self.known.get(&key) {
             return *id;
@@ -188,6 +210,9 @@ impl Thread {
         };
         let key = members.clone().fold(Kind::Mix as u64, mix);
         let item = |id: u32| bytes_of(&[id.into()].into_iter().chain(members).collect::<Vec<_>>());
-        *self.known.entry(key).or_insert_with(|| locked(&TABLES).intern(key, Kind::Mix, item))
+        *self
+            .known
+            .entry(key)
+            .or_insert_with(|| locked(&TABLES).intern(key, Kind::Mix, item))
     }
 }

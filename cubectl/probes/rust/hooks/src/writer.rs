@@ -93,7 +93,12 @@ fn start() -> Option<Mutex<Writer>> {
         nonce: system::now() as u32,
         ..Writer::default()
     };
-    HAS_WINDOWS.store(writer.control.is_some_and(|c| c.opens.load(Relaxed) != ALWAYS), Relaxed);
+    HAS_WINDOWS.store(
+        writer
+            .control
+            .is_some_and(|c| c.opens.load(Relaxed) != ALWAYS),
+        Relaxed,
+    );
     writer.poll().ok()?;
     let follow = || {
         while !IS_STOPPED.load(Relaxed) {
@@ -116,7 +121,10 @@ fn with_writer(work: impl FnOnce(&mut Writer) -> io::Result<()>) {
     {
         IS_STOPPED.store(true, Relaxed);
         // The recorder takes the file away from a process that outlives the run.
-        if let Some(control) = writer.control.filter(|_| error.kind() != io::ErrorKind::NotFound) {
+        if let Some(control) = writer
+            .control
+            .filter(|_| error.kind() != io::ErrorKind::NotFound)
+        {
             control.failures.fetch_add(1, Relaxed);
         }
     }
@@ -137,7 +145,9 @@ struct Writer {
 
 impl Writer {
     fn poll(&mut self) -> io::Result<()> {
-        let times = self.control.map(|c| (c.opens.load(Relaxed), c.closes.load(Relaxed)));
+        let times = self
+            .control
+            .map(|c| (c.opens.load(Relaxed), c.closes.load(Relaxed)));
         let ((opens, closes), now) = (times.unwrap_or((ALWAYS, 0)), system::now());
         let is_open = opens != 0 && opens <= now && (closes == 0 || now < closes + LINGER_NS);
         if self.window != is_open.then_some(opens) {
@@ -160,7 +170,13 @@ impl Writer {
         (self.window, self.defined) = (Some(opens), 0);
         let program = std::env::current_exe()?;
         let program = program.as_os_str().as_bytes();
-        append_block(&mut self.out, Kind::Begin as u16, self.nonce, program.len(), program);
+        append_block(
+            &mut self.out,
+            Kind::Begin as u16,
+            self.nonce,
+            program.len(),
+            program,
+        );
         // Held while the window opens, so that no buffer is missed.
         let live = locked(&LIVE);
         let mut words = Vec::new();
@@ -208,7 +224,8 @@ impl Writer {
             while let [head, tail @ ..] = rest {
                 let (item, following) = tail.split_at((head >> 32) as usize);
                 let items = kinds.entry(*head).or_default();
-                item.iter().for_each(|word| items.extend(word.to_le_bytes()));
+                item.iter()
+                    .for_each(|word| items.extend(word.to_le_bytes()));
                 rest = following;
             }
             self.spare.clear();
@@ -226,7 +243,10 @@ impl Writer {
 
     fn write(&mut self) -> io::Result<()> {
         if !self.out.is_empty() {
-            OpenOptions::new().append(true).open(&self.path)?.write_all(&self.out)?;
+            OpenOptions::new()
+                .append(true)
+                .open(&self.path)?
+                .write_all(&self.out)?;
             self.out.clear();
         }
         Ok(())
