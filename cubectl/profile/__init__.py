@@ -55,7 +55,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
-    # numpy and Arrow are slow to import, and writing a log needs neither.
+    # numpy is slow to import, and writing a log does not need it.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'kernels.summary')}"), name)

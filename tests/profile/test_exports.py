@@ -2,9 +2,11 @@ import csv
 import io
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
+from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
 from tests.profile.logs import write_log
@@ -57,6 +59,24 @@ def test_csv_and_parquet_have_a_row_a_launch(cubectl, summary):
     assert sum(row["duration_ns"] for row in table if row["warmup"]) == summary["warmup_ns"]
     formula = export(cubectl, "csv", log=write_log("a.log", ("=1+1", 1))).stdout
     assert next(csv.DictReader(io.StringIO(formula)))["name"] == "'=1+1"
+
+
+def test_csv_of_a_trace_is_what_arrow_reads_from_parquet(cubectl):
+    run = RECORDINGS / "cuda" / "burn"
+    for kind in ("csv", "parquet"):
+        export(cubectl, kind, "-o", kind, log=run)
+    table = parquet.read_table("parquet")
+    options = arrow_csv.ConvertOptions(column_types=table.schema, strings_can_be_null=True)
+    assert arrow_csv.read_csv("csv", convert_options=options).equals(table)
+    assert table["grid_x"].null_count == 0
+
+
+def test_only_parquet_needs_pyarrow(cubectl, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert export(cubectl, "csv").status == 0
+    refused = export(cubectl, "parquet", "-o", "a.parquet")
+    assert (refused.status, "pip install pyarrow" in refused.stderr) == (2, True)
+    assert list(Path().iterdir()) == []
 
 
 @pytest.mark.parametrize(("kind", "log"), [("csv", "0.5/basic.log"), ("pprof", "0.10/minimal.log")])

@@ -42,6 +42,37 @@ def positions_by_id(ids: NDArray[Any], count: int) -> list[NDArray[np.int64]]:
     )
 
 
+def first_equal_rows(rows: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """For each row, the first that equals it. Sorting, as `np.unique` does, is far slower.
+
+    The first row with a hash stands for all that have it. Those that differ from it go again.
+    """
+    firsts = waiting = np.arange(len(rows))
+    random = np.random.default_rng(0)
+    while len(rows):
+        bits = len(rows).bit_length()
+        factors = random.integers(1 << 64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+        slots = (np.einsum("ij,j->i", rows, factors) >> np.uint64(64 - bits)).view(np.int64)
+        table = np.full(1 << bits, len(rows))
+        np.minimum.at(table, slots, np.arange(len(rows)))
+        found = table.take(slots)
+        unequal = np.unique(np.flatnonzero(rows != rows.take(found, axis=0)) // rows.shape[1])
+        if waiting is firsts:
+            firsts = found
+        else:
+            firsts[waiting] = waiting[found]
+        rows, waiting = rows[unequal], waiting[unequal]
+    return firsts
+
+
+def numbered(firsts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """From `first_equal_rows`: the distinct rows in order, and which of them each row is."""
+    distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
+    ids = np.empty(len(firsts), np.int64)
+    ids[distinct] = np.arange(len(distinct))
+    return distinct, ids.take(firsts)
+
+
 def sort_together(keys: NDArray[np.int64], *others: NDArray[Any]) -> None:
     """Sorts in place, and stably. Keys that are nearly in order are sorted a stretch at a time."""
     parts = list(pieces(len(keys)))

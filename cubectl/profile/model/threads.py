@@ -1,4 +1,4 @@
-"""Spreads work over a few threads. It helps because numpy and Arrow release Python's lock."""
+"""Spreads work over a few threads. It helps because numpy releases Python's lock."""
 
 import os
 from collections import deque

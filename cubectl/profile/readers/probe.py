@@ -8,12 +8,11 @@ from enum import IntEnum
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from cubectl.errors import InputError
 from cubectl.profile.model import trace
-from cubectl.profile.model.columns import sort_together
+from cubectl.profile.model.columns import first_equal_rows, numbered, sort_together
 from cubectl.profile.model.identity import EntryPoint, named_entry_points
 from cubectl.profile.model.launches import UNTIMED, Integers, Timer
 from cubectl.profile.model.names import KernelName
@@ -86,7 +85,7 @@ def read(reading: Reading) -> Trace:
 class _Batch(NamedTuple):
     process: _Process
     settings: list[bytes]
-    setting_ids: NDArray[np.int32]
+    setting_ids: Integers
     starts: Integers
     durations: Integers
     leads: Integers | None
@@ -96,10 +95,8 @@ class _Batch(NamedTuple):
 
 def _columns(block: Block) -> _Batch:
     launches = block.items(LAUNCH)
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(launches["setting"]).data.cast("B"))]
-    settings = pa.Array.from_buffers(pa.binary(SETTING.itemsize), len(launches), buffers)
-    encoded = settings.dictionary_encode()
-    ids = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(launches))
+    settings = np.ascontiguousarray(launches["setting"]).view(np.uint64)
+    distinct, ids = numbered(first_equal_rows(settings))
     starts, durations = launches["start"].copy(), launches["end"] - launches["start"]
     is_untimed = (starts <= 0) | (durations < 0) | (launches["end"] <= 0)
     starts[is_untimed], durations[is_untimed] = 0, UNTIMED
@@ -112,7 +109,7 @@ def _columns(block: Block) -> _Batch:
     steps = np.diff(launches["order"], prepend=launches["order"][0])
     steps = steps.astype(np.min_scalar_type(-max(int(steps.max()) + 1, -int(steps.min()), 1)))
     columns = ids, starts, durations, leads, steps, int(launches["order"][0])
-    return _Batch(block.process, encoded.dictionary.to_pylist(), *columns)
+    return _Batch(block.process, [row.tobytes() for row in settings[distinct]], *columns)
 
 
 def _joined(blocks: list[Block]) -> Block:
@@ -233,7 +230,6 @@ class _Builder:
         variant_ids = np.array(by_setting, np.int32)[ids]
         setup_ids = ids.astype(np.min_scalar_type(-len(settings) - 1))
         del ids, self.setting_ids
-        pa.default_memory_pool().release_unused()
         setups = np.zeros(len(settings), trace.SETUP)
         setups["process"] = [pid for pid, _ in processes]
         _copy_fields(settings, setups)

@@ -1,10 +1,11 @@
 """The lines of a chunk as columns, so that millions are handled without a Python loop."""
 
+import re
+
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cubectl.profile.model.columns import first_equal_rows, numbered
 from cubectl.profile.model.launches import Integers
 
 _PADDING = 32  # Lets a fixed number of bytes be read after any position.
@@ -47,32 +48,40 @@ class Lines:
         columns = numbers.tolist(), self.starts[numbers].tolist(), self.ends[numbers].tolist()
         return [(number, self.text[start:end]) for number, start, end in zip(*columns, strict=True)]
 
-    def search(self, numbers: Integers, pattern: str) -> Integers:
+    def search(self, numbers: Integers, pattern: re.Pattern[bytes]) -> Integers:
         """The column of the first match in each of these lines, or -1."""
-        if not len(numbers):
-            return numbers
-        spans = self._spans(self.starts[numbers], self.ends[numbers])
-        return _values(pc.find_substring_regex(spans, pattern), np.int64)[::2]
+        texts, ids = self.distinct(self.starts[numbers], self.ends[numbers])
+        found = (match.start() if match else -1 for match in map(pattern.search, texts))
+        return np.fromiter(found, np.int64, len(texts)).take(ids)
 
     def distinct(self, starts: Integers, ends: Integers) -> tuple[list[bytes], Integers]:
-        """The distinct texts among ascending spans, and for each span the index of its text."""
-        encoded = pc.dictionary_encode(self._spans(starts, ends))
-        ids = _values(encoded.indices, np.int32)[::2].astype(np.int64)
-        return encoded.dictionary.to_pylist(), ids
+        """The distinct texts among spans, and for each span the index of its text."""
+        lengths, firsts = np.maximum(ends - starts, 0), np.arange(len(starts))
+        keys = lengths.astype(np.min_scalar_type(lengths.max(initial=0)))  # Narrow keys sort fast.
+        order = np.argsort(keys, kind="stable")
+        for alike in np.split(order, np.flatnonzero(np.diff(keys.take(order))) + 1):
+            if len(alike) > 1:
+                words = self._words(starts.take(alike), int(lengths[alike[0]]))
+                firsts[alike] = alike.take(first_equal_rows(words))
+        distinct, ids = numbered(firsts)
+        spans = zip(starts[distinct].tolist(), ends[distinct].tolist(), strict=True)
+        return [bytes(self.text[start:end]) for start, end in spans], ids
 
-    def _spans(self, starts: Integers, ends: Integers) -> pa.Array:
-        # An Arrow array has no gaps, so what lies between the spans becomes null items.
-        offsets = np.full(2 * len(starts) + 1, len(self.text), np.int64)
-        offsets[:-1:2], offsets[1::2] = starts, ends
-        validity = b"\x55" * (len(starts) // 4 + 1)
-        buffers = [pa.py_buffer(data) for data in (validity, offsets, self.text)]
-        return pa.Array.from_buffers(pa.large_binary(), 2 * len(starts), buffers)
+    def _words(self, starts: Integers, length: int) -> NDArray[np.uint64]:
+        """A row for each offset, with the next `length` bytes and then zeros."""
+        count = length // 8 + 1
+        words = self._fetched(starts, 8 * count).view("<u8").reshape(-1, count)
+        words[:, -1] &= np.uint64((1 << 8 * (length % 8)) - 1)
+        return words
+
+    def _fetched(self, starts: Integers, width: int) -> NDArray[np.void]:
+        # As one item, the bytes after an offset are fetched in one step.
+        return np.ndarray(len(self.bytes) - width, f"V{width}", self.bytes, strides=(1,))[starts]
 
     def columns(self, starts: Integers, width: int) -> NDArray[np.uint8]:
         """Row `n` has the byte that is `n` after each offset."""
-        # As one item, the bytes after an offset are fetched in one step.
-        items = np.ndarray(len(self.bytes) - width, f"V{width}", self.bytes, strides=(1,))
-        return np.ascontiguousarray(items[starts].view(np.uint8).reshape(-1, width).T)
+        items = self._fetched(starts, width)
+        return np.ascontiguousarray(items.view(np.uint8).reshape(-1, width).T)
 
     def numbers(self, starts: Integers) -> tuple[Integers, NDArray[np.int8], NDArray[np.int8]]:
         """Read a decimal at each offset: its digits as an integer, how many of them are before
@@ -108,7 +117,3 @@ def _number_masks(rows: NDArray[np.uint8]) -> tuple[NDArray[np.bool_], NDArray[n
         reading = digit | point
         is_whole &= ~point
     return is_digit, is_point
-
-
-def _values(array: pa.Array, dtype: type[np.integer]) -> NDArray:  # type: ignore[type-arg]
-    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array))

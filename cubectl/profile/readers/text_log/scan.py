@@ -1,5 +1,6 @@
 """Finds the launches, tables and compilations in one chunk of a log."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,11 +17,13 @@ from cubectl.profile.readers.text_log.table_reader import read_tables
 
 Mask = NDArray[np.bool_]
 
-# These patterns see bytes. An entry may follow a logger's prefix, or the program's own output.
-_ENTRY = r"\| [0-9][0-9.]*[^ |]{0,3}s *\| |\| not measured *\| |Executing "
-_ENTRY_END = r"^\s*[)}\]] CubeCount "
-_MESSAGE = r"\[Compiling kernel\] |Fastest result "
+# An entry may follow a logger's prefix, or the program's own output.
+_ENTRY = re.compile(rb"\| [0-9][0-9.]*[^ |]{0,3}s *\| |\| not measured *\| |Executing ")
+_ENTRY_END = re.compile(rb"^\s*[)}\]] CubeCount ")
+_MESSAGES = (b"[Compiling kernel] ", b"Fastest result ")
+_MESSAGE = re.compile(b"|".join(map(re.escape, _MESSAGES)))
 _TIME_WIDTH = 10
+_MANY_LINES = 1000  # From here on, a look at the whole chunk costs less than one at each.
 _POWERS_OF_TEN = 10 ** np.arange(10, dtype=np.int64)
 
 
@@ -63,6 +66,8 @@ def scan_chunk(text: bytearray, is_last: bool) -> Scan:
     _read_launches(lines, columns, others, scan)
 
     decided = []
+    if len(others) > _MANY_LINES and not any(message in text for message in _MESSAGES):
+        others = others[:0]
     for number, line in lines.numbered(others[lines.search(others, _MESSAGE) >= 0]):
         _, is_compilation, path = line.decode(errors="replace").partition("[Compiling kernel] ")
         if is_compilation:
