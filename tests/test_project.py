@@ -19,6 +19,7 @@ from cubectl import __version__
 from cubectl.cli.main import COMMANDS
 from cubectl.cli.reference import reference
 from cubectl.cli.schemas import generate
+from tests import support
 from tests.support import CUBECTL, RECORDINGS, ROOT
 
 # These write a file, and report nothing.
@@ -64,6 +65,23 @@ def test_commands_are_alike(cubectl, name, command):
     has_schema = (ROOT / "schemas" / f"{name.replace(' ', '.')}.output.json").exists()
     assert ("--json" in flags) == has_schema == (name not in WITHOUT_JSON)
     assert cubectl(*name.split(), "--no-such-flag").status == 2
+
+
+@pytest.mark.parametrize(
+    ("told", "outcome"),
+    [("SPIRV-Tools v2023.1 unknown hash", "skip"), ("", "skip"), ("SPIRV-Tools v2026.1", "found")],
+)
+def test_an_oracle_that_is_too_old_is_missing(told, outcome, tmp_path, monkeypatch):
+    monkeypatch.setattr(support, "ORACLES", tmp_path)
+    monkeypatch.delenv("CI", raising=False)
+    (program := tmp_path / "bin" / "spirv-val").parent.mkdir()
+    program.write_text(f"#!/bin/sh\necho '{told}'")
+    program.chmod(0o755)
+    if outcome == "found":
+        assert support.find_oracle("spirv-val") == str(program)
+    else:
+        with pytest.raises(pytest.skip.Exception, match=r"spirv-val 2026\.1 or later"):
+            support.find_oracle("spirv-val")
 
 
 def test_help_loads_no_engine():
