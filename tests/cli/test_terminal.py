@@ -20,6 +20,7 @@ REPORTS = {
     "Hot spot: ReduceKernel": ("summary", AFTER, "--group-by", "variant"),
     "Most work: MatmulEntry": ("work", RECORDINGS / "counted" / "burn", "--group-by", "shape"),
     "Hottest line: cubecl-core": ("lines", RECORDINGS / "cuda" / "burn-0.23-sampled"),
+    "Verdict: slower": ("diff", BEFORE, AFTER),
 }
 LONG = "DynamicScalar | __Lhs | DynamicSize | __LhsSize | DynamicScalar | __Rhs"
 

@@ -1,15 +1,14 @@
 """Prints a comparison, for `profile diff` and `compare`: the ruling first, on one screen."""
 
-import shutil
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, TypeVar
 
-from cubectl.cli.output import echo, print_json, printable, styled
+from cubectl.cli.output import echo, print_json, printable, say, wrapped
 from cubectl.cli.profile.common import duration
 from cubectl.cli.profile.lines import print_gains
+from cubectl.cli.screen import Remark, Table, is_brief, narrow_enough
 from cubectl.cli.tables import markdown_text, print_markdown, print_table
 from cubectl.profile.comparison import wording
 from cubectl.profile.comparison.change import Change
@@ -21,7 +20,7 @@ _Row = TypeVar("_Row", KernelDiff, WorkChange)
 _STYLES = {"slower": "red", "more": "red", "faster": "green", "less": "green", "same": "dim"}
 _SCREEN = 24
 _MOST_REASONS, _FEWEST_ROWS, _MOST_IN_A_COMMENT = 3, 2, 40
-_LONGEST_DESCRIPTION, _NARROWEST_NAME = 48, 24
+_LONGEST_DESCRIPTION = 48
 
 
 @dataclass(frozen=True)
@@ -66,23 +65,24 @@ def _print_text(diff: Diff, in_full: bool) -> None:
     verdict, *rest = map(printable, _ruling(diff, None if in_full else _MOST_REASONS))
     method = list(wording.method(diff, datetime.now(UTC)))
     tables = [_whole(diff), *_parts(diff, _Names(diff, in_full))]
-    room = _SCREEN - len((verdict, *rest, "", "what is left out", *method))
+    room = _SCREEN - len(("", "what is left out"))
+    room -= sum(len(wrapped(line, 2)) for line in (verdict, *rest, *method))
     shown = [table.rows for table in tables] if in_full else _on_one_screen(tables, room)
 
-    echo(styled(verdict, "green" if diff.ruling.outcome == "pass" else "red"))
+    say(verdict, "green" if diff.ruling.outcome == "pass" else "red")
     for line in rest:
-        echo(f"  {line}")
+        say(line, indent=2)
+    is_narrowed = False
     for table, rows in zip(tables, shown, strict=True):
         if rows:
             echo()
-            styles = {number: _STYLES.get(row[0]) for number, row in enumerate(rows)}
-            fitted = rows if in_full else _fitted([list(table.header), *rows])[1:]
-            print_table(table.header, fitted, align=table.align, styles=styles)
+            is_narrowed |= _print_table(table, rows, in_full)
     echo()
     left_out = [(0 if in_full else len(diff.reasons) - _MOST_REASONS, "reason")]
     left_out += ((len(t) - len(rows), t.what) for t, rows in zip(tables, shown, strict=True))
-    if hidden := [counted(count, what) for count, what in left_out if count > 0]:
-        echo(f"Left out: {', '.join(hidden)}; see --all.")
+    hidden = [counted(count, what) for count, what in left_out if count > 0]
+    if hidden := hidden + ["columns"] * is_narrowed:
+        say(f"Left out: {', '.join(hidden)}; see --all.")
     for line in method:
         echo(printable(line))
 
@@ -102,17 +102,18 @@ def _on_one_screen(tables: Sequence[_Table], room: int) -> list[list[list[str]]]
     return [measures, *(rows[:each] if index in chosen else [] for index, rows in enumerate(news))]
 
 
-def _fitted(rows: list[list[str]]) -> list[list[str]]:
-    """On a terminal, names get the width that the numbers leave."""
-    if not sys.stdout.isatty():
-        return rows
-    used = sum(max(map(len, column)) + 2 for column in list(zip(*rows, strict=True))[:-1])
-    room = max(shutil.get_terminal_size().columns - used, _NARROWEST_NAME)
-    return [[*row[:-1], _clipped(row[-1], room)] for row in rows]
-
-
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+def _print_table(table: _Table, rows: list[list[str]], in_full: bool) -> bool:
+    """Returns whether a column had to go."""
+    cells: list[list[str | Remark]] = [
+        [*row[:-1], Remark(*row[-1].partition(": ")[::2])] for row in rows
+    ]
+    spare = [title for title in table.header if title.endswith("interval") or title == "Launches"]
+    shown = Table(table.what, table.header, cells, table.align, spare)
+    if is_brief(in_full):
+        shown = narrow_enough(shown, [])
+    styles = {number: _STYLES.get(row[0]) for number, row in enumerate(rows)}
+    print_table(shown.header, shown.rows, align=shown.align, styles=styles)
+    return len(shown.header) < len(table.header)
 
 
 def _print_comment(diff: Diff, in_full: bool) -> None:
@@ -144,7 +145,7 @@ class _Names:
 
     def of(self, name: str, description: str | None) -> str:
         if description and not self._in_full:
-            description = _clipped(description, _LONGEST_DESCRIPTION)
+            description = wording.clipped(description, _LONGEST_DESCRIPTION)
         return wording.described(self.labels.get(name, name), description)
 
 
