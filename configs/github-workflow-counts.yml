@@ -20,10 +20,8 @@ jobs:
   work:
     runs-on: ubuntu-24.04
     env:
-      BURN_DEVICE: vulkan
-      # CubeCL picks kernels by what the driver offers, so its release and vector width are fixed.
+      # CubeCL picks kernels by what the driver offers, so its release is fixed.
       MESA: "26.2.3"
-      LP_NATIVE_VECTOR_WIDTH: "256"
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

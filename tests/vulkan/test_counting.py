@@ -200,6 +200,26 @@ def test_random_control_flow_is_counted_as_the_program_itself_counts_it(bench, o
         assert by_line[line] in (2 * executions, 3 * executions)
 
 
+@pytest.mark.usefixtures("built_layer")
+@pytest.mark.parametrize(
+    ("features", "release", "own", "expected"),
+    [
+        ("cuda vulkan", "0.11", {}, "vulkan 256 unset"),
+        ("cuda webgpu", "0.10", {}, "unset 256 unset"),
+        ("vulkan", "0.12.0-pre.1", {}, "unset 256 1"),
+        ("cuda vulkan", "0.12.0-pre.1", {"BURN_DEVICE": "wgpu", "CUBECL_DEBUG": "0"}, "wgpu 256 0"),
+    ],
+)
+def test_counting_sets_what_it_needs(cubectl, monkeypatch, features, release, own, expected):
+    names = ("BURN_DEVICE", "LP_NATIVE_VECTOR_WIDTH", "CUBECL_DEBUG")
+    for name in names:
+        monkeypatch.setenv(name, own.get(name, ""))
+    Path("Cargo.toml").write_text(f"[dependencies]\nburn = {{ features = {features.split()} }}")
+    script = " ".join(["echo", *(f"${{{name}:-unset}}" for name in names)])
+    result = cubectl("run", "--count", "--cubecl", release, "--", "sh", "-c", script)
+    assert result.stdout.splitlines()[0] == expected
+
+
 @pytest.mark.usefixtures("built_layer", "lavapipe")
 def test_a_wgsl_program_is_counted_without_wgpu_s_own_dispatch(cubectl):
     result = cubectl("run", "--count", "-o", "run", "--", sys.executable, HERE / "wgpu_program.py")

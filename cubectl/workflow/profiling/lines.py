@@ -30,8 +30,8 @@ _UNTIMED = (
     "the time than its share here; `cubectl run --sample` records both"
 )
 _BUILD = (
-    "build with CUBECL_DEBUG=1, which `cubectl run --sample -- cargo run` sets and --count "
-    "does not; "
+    "build with CUBECL_DEBUG=1, which `cubectl run --sample -- cargo run` sets, and from "
+    "CubeCL 0.12 --count too; "
     f"{WITH_LINES}, and on 0.11 the feature cuda-cpp gives lines of CUDA C++"
 )
 

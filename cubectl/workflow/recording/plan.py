@@ -56,11 +56,12 @@ class Plan:
             collectors["time"] = OriginsCollector(context)
         elif is_timed and run.profile:
             collectors["time"] = _timer(context, can_choose_late=bool(preloading))
+        variables: Mapping[str, str] = {}
         if run.count:
             from cubectl.workflow.recording.counting import CountCollector
 
-            collectors["count"] = CountCollector(context)
-        variables: Mapping[str, str] = {}
+            collectors["count"] = counter = CountCollector(context)
+            variables = counter.build_variables
         release = context.release
         is_auto = isinstance(collectors.get("time"), AutoCollector)
         needs_sources = bool(
