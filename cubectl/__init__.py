@@ -1,4 +1,4 @@
-"""Profile, inspect and gate CubeCL kernels. Each engine's `__all__` is its public API."""
+"""Finds out why a Burn or CubeCL program is slow. Only names in an `__all__` are public."""
 
 from cubectl.errors import CubectlError
 

@@ -104,7 +104,7 @@ def init(
     _write_new(output, files("cubectl.settings").joinpath(name).read_text(), force)
     if output == STANDARD_STREAM:
         return
-    note(f"wrote {output}; check run.command in it, then: cubectl run")
+    note(f"wrote {output}; check run.command in it, then: cubectl {'run' if count else 'explain'}")
     if count:
         note(
             "accept that run with `cubectl profile export --format baseline -o perf/work.json`; "

@@ -41,7 +41,7 @@ class Thread:
         fields = tail.split(None, 37)
         return cls(
             tid=int(tid),
-            name=name.decode(errors="surrogateescape"),
+            name=os.fsdecode(name),
             state=fields[0].decode(),
             parent_pid=int(fields[1]),
             run_ticks=int(fields[11]) + int(fields[12]),

@@ -1,5 +1,6 @@
 """Tells, from outside, which threads are CubeCL's servers and which one issues their launches."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -24,7 +25,7 @@ def matches(thread: Thread, selector: str) -> bool:
 
 
 def matches_name(thread: Thread, pattern: str) -> bool:
-    kept_by_kernel = pattern.encode(errors="surrogateescape")[:15].decode(errors="surrogateescape")
+    kept_by_kernel = os.fsdecode(os.fsencode(pattern)[:15])
     return thread.name == kept_by_kernel or fnmatchcase(thread.name, pattern)
 
 

@@ -128,7 +128,7 @@ def _value(path: str) -> str:
     try:
         descriptor = os.open(path, _READ_FLAGS)
         try:
-            return os.read(descriptor, _VALUE_LIMIT).decode("latin-1").strip("\0 \t\r\n")
+            return os.read(descriptor, _VALUE_LIMIT).decode(errors="replace").strip("\0 \t\r\n")
         finally:
             os.close(descriptor)
     except (OSError, ValueError):

@@ -2,14 +2,9 @@
 # Relative paths start from this file's folder.
 version: 1
 
-# The CubeCL release, such as "0.10". `auto` reads it from Cargo.lock.
-cubecl: auto
-
 run:
-  # What a bare `cubectl run` records.
+  # What a bare `cubectl explain`, `compare REV` or `run` records.
   command: [cargo, run, --release]
-  # Times kernels on the device, on CUDA or Vulkan. `log` is CubeCL's own log, for other backends.
-  timer: gpu
   # Comparisons need several runs; five find a 30% change among a hundred kernels.
   repeat: 5
   # One unmeasured run builds the program, fills the autotune cache and names the kernels.

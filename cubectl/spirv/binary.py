@@ -19,8 +19,7 @@ _BIG_MAGIC = MAGIC.to_bytes(4, "big")
 
 
 def decoded(raw: bytes) -> str:
-    """A name or path as text. Bytes that are not UTF-8 are spelled out."""
-    return raw.decode(errors="backslashreplace")
+    return raw.decode(errors="replace")
 
 
 def swapped(data: bytes) -> bytes:

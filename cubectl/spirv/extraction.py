@@ -32,7 +32,7 @@ def extraction_paths(sources: Iterable[Source]) -> dict[Source, PurePosixPath]:
 def _parts(path: str) -> list[str]:
     parts = re.split(r"[/\\]", re.sub(r"^([A-Za-z]):", r"\1/", path))
     names = ["__" if part == ".." else part for part in parts if part not in ("", ".")]
-    short = [name.encode()[-_MAX_NAME_BYTES:].decode(errors="ignore") for name in names]
+    short = [name.encode()[-_MAX_NAME_BYTES:].decode(errors="replace") for name in names]
     return short[-_MAX_DEPTH:] or ["unnamed"]
 
 

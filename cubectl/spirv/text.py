@@ -40,7 +40,7 @@ def numbered_lines(text: bytes, path: str) -> dict[int, bytes]:
 
 
 def shown(line: bytes) -> str:
-    return line.decode("utf-8-sig", errors="backslashreplace")
+    return line.decode("utf-8-sig", errors="replace")
 
 
 class Extent:

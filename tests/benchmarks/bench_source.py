@@ -2,7 +2,8 @@
 
 import random
 
-from cubectl.source import md5_hex, tree_name
+from cubectl.source.layout import tree_name
+from cubectl.source.model import md5_hex
 from tests.benchmarks.measure import Cost, measure, report
 from tests.support import CUBECTL, find_oracle
 

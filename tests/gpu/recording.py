@@ -245,7 +245,9 @@ def issued():
             program = "./burn_app", *SIZE, "--steps", 30, *burn_runs.knobs(name, 20)
             output = burn(backend, *CUBECTL, "run", "-o", name, "--", *program)
             folder = trainer(backend)
-            assert [(one["log"], one["losses"]) for one in repeats(folder / name)] == [(None, [])]
+            assert [(one["files"].get("log"), one["losses"]) for one in repeats(folder / name)] == [
+                (None, [])
+            ]
             if options.record:
                 target = options.record / f"{backend}-issued-{name}"
                 burn_runs.keep_run(folder / name, target, folder)

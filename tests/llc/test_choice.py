@@ -1,7 +1,8 @@
 import pytest
 
 from cubectl.errors import InputError
-from cubectl.llc import choose_domain, read_topology
+from cubectl.llc.choice import choose_domain
+from cubectl.llc.sysfs import read_topology
 from cubectl.workflow.placement.starting import cautions
 from tests.llc import trees
 from tests.llc.trees import add_gpu, build_tree, put

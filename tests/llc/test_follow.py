@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.llc import Follower, FollowOptions, read_topology
+from cubectl.llc.follower import Follower, FollowOptions
 from cubectl.llc.procfs import Process, Thread
 from cubectl.llc.roles import find_servers
+from cubectl.llc.sysfs import read_topology
 from cubectl.llc.watch import Watch
 from tests.llc.processes import PROGRAM, Program, eventually, mask
 from tests.llc.trees import build_tree, linux_only

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cubectl.llc import Settling
+from cubectl.llc.rule import Settling
 
 
 def moves(samples, needed=8):

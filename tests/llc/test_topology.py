@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cubectl.llc import format_cpu_list, parse_cpu_list, read_topology
-from cubectl.llc.cpulist import parse_cpu_mask
+from cubectl.llc.cpulist import format_cpu_list, parse_cpu_list, parse_cpu_mask
+from cubectl.llc.sysfs import read_topology
 from tests.llc import trees
 from tests.llc.trees import build_tree, linux_only, put
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cubectl.llc import format_cpu_list
+from cubectl.llc.cpulist import format_cpu_list
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="affinity needs Linux")
 

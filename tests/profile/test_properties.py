@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cubectl.profile import ProfileLogger
 from cubectl.profile.model.rust_debug import flatten
-from cubectl.profile.readers.text_log.autotune import read_tunings
+from cubectl.profile.readers.text_log.autotune import TuningReader
 from cubectl.profile.readers.text_log.compilations import read_compilations
 from cubectl.profile.readers.text_log.durations import parse_rust_duration, rust_duration
 from tests.profile.logs import summary_of, trace
@@ -76,7 +76,8 @@ def test_damage_never_crashes_a_reader(data):
     starts = data.count(b"[START_KERNEL") + data.count(b"[Compiling kernel]")
     assert len(list(read_compilations(io.BytesIO(data)))) <= starts
     results = data.count(b"Fastest result") + data.count(b'{"key":')
-    assert len(read_tunings(io.BytesIO(data))[0]) <= results
+    (reader := TuningReader()).add(bytearray(data))
+    assert len(reader.tunings) <= results
 
 
 FIELDS = st.sampled_from(["m", "n", "tile", "lanes"])

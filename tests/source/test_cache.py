@@ -12,7 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cubectl.errors import InputError
-from cubectl.source import check_trees, md5_hex, store, tree_name
+from cubectl.source.inventory import check_trees
+from cubectl.source.layout import tree_name
+from cubectl.source.model import md5_hex
+from cubectl.source.storing import store
 from tests.support import CUBECTL
 
 
@@ -145,7 +148,7 @@ def texts_of(tree):
 WRITERS = """
 import os, resource, signal, sys
 from pathlib import Path
-from cubectl.source import store
+from cubectl.source.storing import store
 
 gate, release = os.pipe()
 children = []

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cubectl.errors import InputError
-from cubectl.source import SourceFile, is_under, md5_hex, resolve, tree_name
-from cubectl.source.layout import path_order
+from cubectl.source.layout import is_under, path_order, tree_name
+from cubectl.source.model import SourceFile, md5_hex
+from cubectl.source.search import resolve
 
 MD5 = "0123456789abcdef0123456789abcdef"
 

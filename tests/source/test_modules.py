@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from cubectl.settings.sections.source import SourceSettings
-from cubectl.source import md5_hex, tree_name
+from cubectl.source.layout import tree_name
+from cubectl.source.model import md5_hex
 from cubectl.spirv import read_sources
 from cubectl.workflow.inputs import sources
 from cubectl.workflow.inputs.module_sources import unresolved_paths

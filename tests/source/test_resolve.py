@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.source import SourceFile, find_build_root, md5_hex, tree_name
-from cubectl.source.build_root import likely_checkouts
+from cubectl.source.build_root import find_build_root, likely_checkouts
+from cubectl.source.layout import tree_name
+from cubectl.source.model import SourceFile, md5_hex
 
 TEXT = "fn k() {\n}\n"
 MD5 = md5_hex(TEXT.encode())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cubectl.source import store
+from cubectl.source.storing import store
 
 DAY = 86_400
 

@@ -25,7 +25,9 @@ def test_each_repeat_has_a_fresh_log_that_summary_reads_back(cubectl):
     result = cubectl("run", "--repeat", "3", "--json", *sh(f"{LAUNCH}; {LAUNCH}")).json
     assert (result["runs"], result["launches"], result["total_ns"]) == (3, 6, 12_000_000)
     assert Path(result["folder"]) == Path("runs/latest").resolve()
-    assert [repeat["log"] for repeat in record_of()["repeats"]] == [f"run-{n}.log" for n in "123"]
+    assert [repeat["files"]["log"] for repeat in record_of()["repeats"]] == [
+        f"run-{n}.log" for n in "123"
+    ]
     assert cubectl("profile", "summary", "--json").json["kernels"] == result["kernels"]
     assert "Gelu | f32" in cubectl("run", *sh(LAUNCH)).stdout
     assert cubectl("profile", "summary", "--json").json["launches"] == 1

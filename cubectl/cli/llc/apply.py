@@ -46,7 +46,7 @@ def apply(
       cubectl llc apply --pid 4242 --restore
     """
     from cubectl.cli.llc.results import Applied
-    from cubectl.llc import format_cpu_list
+    from cubectl.llc.cpulist import format_cpu_list
     from cubectl.workflow.placement import starting as placement
     from cubectl.workflow.placement.applying import Target, apply_domain, restore_masks
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from cubectl.cli.output import note, printable, warn
-from cubectl.llc import FollowEvent
+from cubectl.llc.follower import FollowEvent
 
 _TEXTS = {
     "server": "server {thread} may run on CPUs {cpus}",

@@ -11,7 +11,7 @@ from cubectl.cli.output import note, print_json, warn
 from cubectl.errors import InputError
 
 if TYPE_CHECKING:
-    from cubectl.llc import FollowEvent
+    from cubectl.llc.follower import FollowEvent
 
 _MOST_EVENTS = 10_000
 
@@ -48,7 +48,7 @@ def follow(
     """
     from cubectl.cli.llc.events import log_event
     from cubectl.cli.llc.results import Followed
-    from cubectl.llc import Follower
+    from cubectl.llc.follower import Follower
     from cubectl.llc.procfs import not_permitted
     from cubectl.workflow.placement import following
     from cubectl.workflow.placement import starting as placement

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from cubectl.llc import FollowEvent, Topology, format_cpu_list
+from cubectl.llc.cpulist import format_cpu_list
+from cubectl.llc.follower import FollowEvent
+from cubectl.llc.model import Topology
 from cubectl.llc.moving import ThreadMove
 from cubectl.llc.snapshot import Snapshot
 

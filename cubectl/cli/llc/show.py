@@ -67,7 +67,7 @@ def show(
 
 
 def _print_layout(layout: "Layout") -> None:
-    from cubectl.llc import format_cpu_list
+    from cubectl.llc.cpulist import format_cpu_list
 
     if layout.domains:
         rows = [

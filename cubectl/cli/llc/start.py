@@ -37,7 +37,7 @@ def execute(
       cubectl llc exec --gpu 0000:3b:00.0 --rank "$LOCAL_RANK" -- ./worker
     """
     from cubectl.cli.llc.results import Pinning
-    from cubectl.llc import format_cpu_list
+    from cubectl.llc.cpulist import format_cpu_list
     from cubectl.workflow.placement import starting as placement
 
     options.require_linux("exec")

@@ -46,13 +46,13 @@ def record(ctx: typer.Context) -> None:
     elif isinstance(sink, Path):
         sink.parent.mkdir(parents=True, exist_ok=True)
         with sink.open("ab") as stream:
-            stream.write(text.getvalue().encode(errors="surrogateescape"))
+            stream.write(text.getvalue().encode())
     else:
         (sys.stdout if sink == "stdout" else sys.stderr).write(text.getvalue())
 
 
 def _launches() -> Iterator[tuple[int, str]]:
-    lines = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").split("\n")
+    lines = sys.stdin.buffer.read().decode("utf-8-sig", "replace").split("\n")
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue

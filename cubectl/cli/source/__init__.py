@@ -17,7 +17,7 @@ app.command("map")(finding.map_sources)
 
 def json_outputs() -> dict[str, type[Any]]:
     from cubectl.cli.source.results import Listing, PruneResult, SourceMap, Verification
-    from cubectl.source import StoredTree
+    from cubectl.source.storing import StoredTree
     from cubectl.workflow.inputs.source_root import SourceRoot
 
     return {

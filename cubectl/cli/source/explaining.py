@@ -7,9 +7,10 @@ from pathlib import Path
 from cubectl.cli.output import echo, note, printable, warn
 from cubectl.errors import NotFoundError
 from cubectl.settings.sections.source import SourceSettings
-from cubectl.source import FileSearch, StoredTree, is_under
 from cubectl.source.build_root import is_absolute_anywhere, is_dependency
-from cubectl.source.layout import segments
+from cubectl.source.layout import is_under, segments
+from cubectl.source.search import FileSearch
+from cubectl.source.storing import StoredTree
 from cubectl.units import counted
 from cubectl.workflow.inputs.source_root import SourceRoot, Wanted
 

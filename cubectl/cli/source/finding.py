@@ -77,7 +77,7 @@ def cache(
     from dataclasses import replace
 
     from cubectl.cli.source import explaining
-    from cubectl.source import store
+    from cubectl.source.storing import store
     from cubectl.workflow.inputs.source_root import texts_to_cache
     from cubectl.workflow.inputs.sources import cache_of
 
@@ -122,7 +122,7 @@ def map_sources(
     """
     from cubectl.cli.source import explaining
     from cubectl.cli.source.results import SourceMap
-    from cubectl.source import debugger_lines
+    from cubectl.source.debuggers import debugger_lines
     from cubectl.workflow.inputs.source_root import choose_root
     from cubectl.workflow.inputs.sources import roots_of
 
@@ -154,7 +154,7 @@ def _flags(
 
 
 def _wanted(paths: list[str] | None, modules: list[str] | None, settings: "Settings") -> "Wanted":
-    from cubectl.source import SourceFile
+    from cubectl.source.model import SourceFile
     from cubectl.workflow.inputs.source_root import wanted_sources
 
     if not paths and not modules:

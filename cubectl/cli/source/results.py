@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cubectl.source import Debugger, Pruning, Tree, TreeCheck
+from cubectl.source.debuggers import Debugger
+from cubectl.source.inventory import Tree, TreeCheck
+from cubectl.source.pruning import Pruning
 
 
 @dataclass(frozen=True)

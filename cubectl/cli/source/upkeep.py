@@ -14,7 +14,7 @@ from cubectl.errors import NotFoundError
 from cubectl.units import counted, format_size
 
 if TYPE_CHECKING:
-    from cubectl.source import Tree
+    from cubectl.source.inventory import Tree
 
 _AGE_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 _MOST_NAMES = 3
@@ -27,12 +27,12 @@ def list_trees(ctx: typer.Context, cache: Cache = None, as_json: AsJson = False)
     Example:
       cubectl source list --cache ~/.cache/kernel-sources
     """
-    from cubectl import source
     from cubectl.cli.source.results import Listing
+    from cubectl.source.inventory import list_trees
     from cubectl.workflow.inputs.sources import cache_of
 
     folder = cache_of(load_settings(ctx, {"source.cache": cache}).source)
-    trees = source.list_trees(folder)
+    trees = list_trees(folder)
     if as_json:
         print_json("source.list", Listing(folder, _size(trees), tuple(trees)))
     elif trees:
@@ -53,7 +53,7 @@ def verify(ctx: typer.Context, cache: Cache = None, as_json: AsJson = False) -> 
       cubectl source verify --cache ~/.cache/kernel-sources
     """
     from cubectl.cli.source.results import Verification
-    from cubectl.source import check_trees
+    from cubectl.source.inventory import check_trees
     from cubectl.workflow.inputs.sources import cache_of
 
     folder = cache_of(load_settings(ctx, {"source.cache": cache}).source)
@@ -114,15 +114,15 @@ def prune(
       cubectl source prune --older-than 30d --dry-run
       cubectl source prune --max-size 200MB
     """
-    from cubectl import source
     from cubectl.cli.source.results import PruneResult
+    from cubectl.source import pruning
     from cubectl.workflow.inputs.sources import cache_of
 
     flags = {"source.cache": cache, "source.max_age": older_than, "source.max_size": max_size}
     settings = load_settings(ctx, flags).source
     folder = cache_of(settings)
     cutoff = None if settings.max_age is None else time.time_ns() - settings.max_age
-    done = source.prune(
+    done = pruning.prune(
         folder,
         written_before_ns=cutoff,
         max_size=settings.max_size,

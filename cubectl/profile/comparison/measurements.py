@@ -1,5 +1,6 @@
 """What comparisons and budgets need of each run: a few numbers for each kernel."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -13,7 +14,7 @@ RowGrouping = Literal["variant", "kernel", "base", "shape"]
 
 
 def digest_of(words: Iterable[str]) -> str:
-    return sha256("\0".join(words).encode(errors="backslashreplace")).hexdigest()[:16]
+    return sha256(os.fsencode("\0".join(words))).hexdigest()[:16]
 
 
 class KernelRun(NamedTuple):

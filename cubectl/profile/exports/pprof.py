@@ -52,5 +52,5 @@ def encode(
         fields.append((4, _message((1, number), (2, 1), (4, line))))
     for (name, file), number in functions.items():
         fields.append((5, _message((1, number), (2, text(name)), (4, text(file)))))
-    fields += ((6, value.encode(errors="backslashreplace")) for value in strings)
+    fields += ((6, value.encode(errors="replace")) for value in strings)
     return gzip.compress(_message(*fields), mtime=0)

@@ -5,7 +5,7 @@ from functools import partial
 
 from cubectl.errors import InputError
 from cubectl.settings import Settings
-from cubectl.source import check_trees
+from cubectl.source.inventory import check_trees
 from cubectl.spirv import read_sources
 from cubectl.units import counted
 from cubectl.workflow.gates.model import Gate, Outcome, first_of

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cubectl.errors import InputError
 from cubectl.settings.sections.source import SourceSettings
-from cubectl.source import SourceFile
+from cubectl.source.model import SourceFile
 from cubectl.spirv import Source, read_sources
 from cubectl.workflow.inputs.sources import find_sources
 from cubectl.workflow.inputs.spirv_modules import find_modules

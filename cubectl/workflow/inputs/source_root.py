@@ -7,16 +7,11 @@ from typing import Literal
 
 from cubectl.errors import InputError
 from cubectl.settings.sections.source import SourceSettings
-from cubectl.source import (
-    FileSearch,
-    SourceFile,
-    is_under,
-    relative_to_build_root,
-    resolve,
-    store,
-)
-from cubectl.source.layout import path_order
-from cubectl.source.model import read_text
+from cubectl.source.build_root import relative_to_build_root
+from cubectl.source.layout import is_under, path_order
+from cubectl.source.model import SourceFile, read_text
+from cubectl.source.search import FileSearch, resolve
+from cubectl.source.storing import store
 from cubectl.workflow.inputs.sources import build_root_of, roots_of
 
 

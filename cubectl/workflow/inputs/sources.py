@@ -7,17 +7,10 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from cubectl.settings.sections.source import SourceSettings
-from cubectl.source import (
-    SourceFile,
-    find_build_root,
-    relative_to_build_root,
-    resolve,
-    search_roots,
-)
-from cubectl.source.build_root import likely_checkouts
+from cubectl.source.build_root import find_build_root, likely_checkouts, relative_to_build_root
 from cubectl.source.layout import path_order
-from cubectl.source.model import read_text
-from cubectl.source.search import absolute_folder
+from cubectl.source.model import SourceFile, read_text
+from cubectl.source.search import absolute_folder, resolve, search_roots
 from cubectl.workflow.runs.sources import SOURCE_SUFFIXES
 
 _PROJECT_MARKS = ("Cargo.toml", "cubectl.yaml", ".git")

@@ -9,7 +9,9 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from cubectl.errors import InputError
-from cubectl.llc import Choice, Topology, undo
+from cubectl.llc import undo
+from cubectl.llc.choice import Choice
+from cubectl.llc.model import Topology
 from cubectl.llc.moving import Selector, Sweep, allowed_cpus, confine, restore
 from cubectl.llc.procfs import GONE, Process, boot_id
 from cubectl.llc.roles import matches_name

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from cubectl.errors import InputError
-from cubectl.llc import Follower
+from cubectl.llc.follower import Follower
 from cubectl.llc.procfs import Process
 from cubectl.settings.sections.llc import LlcSettings
 from cubectl.workflow.placement import signals

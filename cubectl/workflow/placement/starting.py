@@ -8,18 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cubectl.errors import CubectlError
-from cubectl.llc import (
-    Choice,
-    Follower,
-    FollowEvent,
-    FollowOptions,
-    Topology,
-    choose_domain,
-    format_cpu_list,
-    read_topology,
-)
-from cubectl.llc.choice import refuse_overlap, roomy
+from cubectl.llc.choice import Choice, choose_domain, refuse_overlap, roomy
+from cubectl.llc.cpulist import format_cpu_list
+from cubectl.llc.follower import Follower, FollowEvent, FollowOptions
+from cubectl.llc.model import Topology
 from cubectl.llc.procfs import measure_idle_shares, on_linux
+from cubectl.llc.sysfs import read_topology
 from cubectl.settings.sections.llc import LlcSettings
 from cubectl.units import counted, format_size
 from cubectl.workflow.runs.run_record import PlacementRecord

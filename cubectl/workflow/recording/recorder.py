@@ -167,15 +167,15 @@ class Recorder:
         repeat = self._repeat("time", collector, variables, is_kept=False)
         if repeat.status or self.supervisor.stopped_by:
             return self.status
-        if repeat.log:
-            with (self._folder / repeat.log).open("rb") as stream:
+        if name := repeat.files.get("log"):
+            with (self._folder / name).open("rb") as stream:
                 log = read_log(stream)
             has_sources = bool(log.compilations) or not self._plan.needs_sources
             self._is_described = self._descriptions.learn(log) and has_sources
             # Decisions are logged only once, and a repeat under a probe logs no compilation.
             if log.autotuned or (log.compilations and self._plan.uses_probes):
                 self._save(replace(self._record, warm_up=WARM_UP_NAME))
-                append(self._folder / repeat.log, self._folder / WARM_UP_NAME)
+                append(self._folder / name, self._folder / WARM_UP_NAME)
         self._discard_last()
         return 0
 
@@ -240,7 +240,7 @@ class Recorder:
         self._save(replace(self._record, repeats=(*self._record.repeats, repeat)))
 
     def replace_last(self, repeat: Repeat) -> None:
-        unused = (LOG_VARIABLE,) if repeat.log else (LOG_VARIABLE, OPTION_VARIABLE)
+        unused = (LOG_VARIABLE,) if "log" in repeat.files else (LOG_VARIABLE, OPTION_VARIABLE)
         own = {
             name: value
             for name, value in sorted(self._take_environment.items())

@@ -64,7 +64,7 @@ class Take:
         self._files = {kind: self._folder / name for kind, name in names.items()}
         run_folder.refuse_to_overwrite(self._files.values())
         # Listed before it runs, so that what a killed recorder leaves can be read.
-        self.repeat = Repeat(names.get("log"), 0, 0, self._measure, names, ended=False)
+        self.repeat = Repeat(0, 0, self._measure, names, ended=False)
         self._listing.add(self.repeat)
         for kind in names.keys() & STREAMED:
             self._files[kind].touch(PRIVATE_FILE)

@@ -62,7 +62,6 @@ class Tree:
 class Repeat:
     """One run of the program, or one window of it."""
 
-    log: _File | None
     wall_ns: int
     status: int
     measure: Measure = "time"
@@ -78,6 +77,8 @@ class Repeat:
     """With one, `wall_ns` is only its length."""
     build_ns: int = 0
     """The time that Cargo took before the program started, which is not in `wall_ns`."""
+    log: _File | None = None
+    """Only before version 3. Read `files`."""
 
     @property
     def is_whole(self) -> bool:
@@ -151,7 +152,7 @@ def _from_version_1(record: RunRecord, folder: Path) -> RunRecord:
     for number in count(len(repeats) + 1):
         if not stored(folder, log := f"run-{number}.log").exists():
             break
-        repeats.append(Repeat(log, 0, 0, files={"log": log}, ended=False))
+        repeats.append(Repeat(0, 0, files={"log": log}, ended=False))
     modules = sorted((folder / SPIRV_FOLDER).rglob("*.spv"))
     return replace(
         record,
@@ -163,6 +164,9 @@ def _from_version_1(record: RunRecord, folder: Path) -> RunRecord:
 
 def write_record(folder: Path, record: RunRecord) -> None:
     """For its owner alone, since a command may hold a token."""
-    text = json.dumps(asdict(record), indent=2) + "\n"
+    fields = asdict(record)
+    for repeat in fields["repeats"]:
+        del repeat["log"]
+    text = json.dumps(fields, indent=2) + "\n"
     write_text(folder / RECORD_NAME, text, in_place=True)
     (folder / RECORD_NAME).chmod(PRIVATE_FILE)

@@ -3,10 +3,9 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any
 
 from cubectl.profile.readers.text_log.blocks import find_blocks, outside
-from cubectl.profile.readers.text_log.chunks import Chunks
 from cubectl.profile.readers.text_log.durations import DURATION, parse_rust_duration
 
 _TEXT_START, _JSON_START = "Fastest result ", '{"key":'
@@ -188,11 +187,3 @@ class TuningReader:
     def notes(self) -> list[str]:
         count = self._unreadable
         return [f"skipped {count} JSON line(s) that hold no decision"] if count else []
-
-
-def read_tunings(stream: BinaryIO, name: str = "<log>") -> tuple[list[Tuning], list[str]]:
-    """The decisions in the order of the log, and notes on what could not be read."""
-    chunks, reader = Chunks(stream, name), TuningReader()
-    for text, _ in chunks:
-        reader.add(text)
-    return reader.tunings, [*chunks.notes, *reader.notes]
