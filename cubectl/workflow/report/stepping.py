@@ -50,6 +50,8 @@ def drawn_steps(account: Account, totals: Steps, asked: Sequence[int], room: int
     spread = (np.arange(500) * 0.618034 % 1 * count).astype(np.int64)
     order = np.array(list(dict.fromkeys(np.r_[np.array(named) - 1, slow, spread].tolist())))
 
+    causes = [cause for cause in Cause if account.rows[:, cause].any()]
+
     def chosen(most_launches: int, most_steps: int) -> Integers:
         if sizes.sum() <= most_launches and count <= _MOST_ROWS:
             return np.arange(count)

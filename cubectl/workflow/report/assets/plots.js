@@ -41,7 +41,7 @@ const WHOLE_NUMBERS = [...Array(12).keys()].flatMap((n) => [1, 2, 5].map((m) => 
 // `keys` are more than those that zoom. `least` is the narrowest view.
 function explorable(box, options, values, { whole, least = 10, at = () => null, keys = {} }) {
   const LEAST_DRAG = 8;
-  const shape = { width: box.clientWidth, height: 150, padding: [8, 16, 0, 0] };
+  const shape = { width: box.clientWidth, height: 150, padding: [8, 24, 0, 0] };
   const plain = { legend: { show: false }, cursor: { show: false }, select: { show: true } };
   const scales = { ...options.scales, x: { time: false, min: whole[0], max: whole[1] } };
   const plot = (box.plot = new uPlot({ ...shape, ...plain, ...options, scales }, values, box));

@@ -1,28 +1,34 @@
 // All steps by their causes, and one of them on a time axis.
 
 // The inverse of `_packed` in stepping.py.
+function valuesOf(bytes) {
+  const length = (bytes.length - 1) / bytes[0];
+  const values = new Float64Array(length);
+  for (let plane = 1, unit = 128; plane < bytes[0]; plane++, unit *= 256) {
+    for (let at = 0, first = 1 + plane * length; at < length; at++) values[at] += unit * bytes[first + at];
+  }
+  for (let at = 0; at < length; at++) {
+    values[at] = (values[at] + (bytes[1 + at] >> 1)) * (bytes[1 + at] & 1 ? -1 : 1);
+  }
+  return values;
+}
+
 async function unpacked(table) {
   const column = async ([name, text]) => {
     const [binary, inflate] = [atob(text), new DecompressionStream("deflate")];
-    const packed = new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
-    const response = new Response(new Blob([packed]).stream().pipeThrough(inflate));
-    const bytes = new Uint8Array(await response.arrayBuffer());
-    const length = (bytes.length - 1) / bytes[0];
-    const values = new Float64Array(length);
-    for (let at = 0; at < length; at++) {
-      let high = 0;
-      for (let plane = bytes[0] - 1; plane; plane--) high = high * 256 + bytes[1 + plane * length + at];
-      const value = high * 128 + (bytes[1 + at] >> 1);
-      values[at] = bytes[1 + at] & 1 ? -value : value;
-    }
-    return [name, values];
+    const packed = new Uint8Array(binary.length);
+    for (let at = 0; at < packed.length; at++) packed[at] = binary.charCodeAt(at);
+    const writer = inflate.writable.getWriter();
+    writer.write(packed);
+    writer.close();
+    return [name, valuesOf(new Uint8Array(await new Response(inflate.readable).arrayBuffer()))];
   };
   return Object.fromEntries(await Promise.all(Object.entries(table).map(column)));
 }
 
 function withStarts(table) {
-  let end = 0;
-  table.start = table.lead.map((lead, at) => (end += lead + table.length[at]) - table.length[at]);
+  const start = (table.start = table.lead);
+  for (let at = 1; at < start.length; at++) start[at] += start[at - 1] + table.length[at - 1];
   return table;
 }
 
@@ -186,6 +192,8 @@ function plotSteps(box, steps, causes, rowOf, current, open) {
         ctx.fillStyle = colour(cause);
         ctx.fillRect(Math.round(x), (top -= tall), Math.round(x + wide) - Math.round(x) - (wide > 5), tall);
       }
+      ctx.fillStyle = colour("text"); // A lone spike of a pale cause would be overlooked.
+      if (wide < 3) ctx.fillRect(x - 0.5, top - 1, 2, 2);
     }
     const x = plot.valToPos(steps.number[current()], "x");
     Object.assign(ctx, { globalAlpha: 1, strokeStyle: colour("text"), lineWidth: 1.5 }).setLineDash([]);
@@ -220,10 +228,11 @@ function plotSteps(box, steps, causes, rowOf, current, open) {
 
 async function setUpSteps() {
   const [steps, blocks] = await Promise.all([unpacked(data.steps), unpacked(data.blocks)]);
-  const causes = Object.keys(data.causes).filter((cause) => steps[cause].some(Boolean));
+  const causes = Object.keys(data.causes).filter((cause) => steps[cause]);
   let number = 0;
   steps.number = steps.skip.map((skip) => (number += skip));
-  steps.length = steps.skip.map((_, at) => causes.reduce((sum, cause) => sum + steps[cause][at], 0));
+  steps.length = new Float64Array(steps.skip.length);
+  for (const cause of causes) steps[cause].forEach((ns, at) => (steps.length[at] += ns));
   withStarts(steps);
   const drawStep = setUpPicture(byId("picture"), withStarts(blocks));
   const input = byId("step-number");
