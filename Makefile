@@ -8,7 +8,7 @@ PROBES := cubectl/probes/c
 HOOKS := cubectl/probes/rust
 ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc actionlint
 
-.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas screenshot oracles record
+.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas screenshot vendor oracles record
 
 # The recording has a regression, so the check has to end with status 1.
 demo: export CUBECTL_CONFIG = configs/demo/cubectl.yaml
@@ -67,6 +67,10 @@ record: .venv/test-installed
 
 screenshot: .venv/test-installed
 	$(BIN)/python -m tests.screenshot
+
+# The libraries that the report embeds. Needs npm.
+vendor: .venv/test-installed
+	$(BIN)/python -m tests.vendor
 
 oracles:
 	micromamba create --yes --quiet --prefix '$(DEV_CACHE)/oracles' --channel conda-forge $(ORACLES)

@@ -21,13 +21,12 @@ def main():
         browser = playwright.chromium.launch(executable_path=find_oracle("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": WIDTH, "height": 900}, color_scheme="light")
         page.goto(report.as_uri())
-        clip = {
-            "x": 0,
-            "y": 0,
-            "width": WIDTH,
-            "height": page.locator("#answer + section").bounding_box()["y"] - 10,
-        }
-        page.screenshot(path=ROOT / "docs" / "report.png", clip=clip, full_page=True)
+        page.add_style_tag(content="#changes, .figures, .notes, .more { display: none }")
+        page.wait_for_selector("#readout p")
+        last = page.locator("#steps, #layers").last.bounding_box()
+        height = round(last["y"] + last["height"]) + 16
+        page.set_viewport_size({"width": WIDTH, "height": height})
+        page.screenshot(path=ROOT / "docs" / "report.png")
 
 
 if __name__ == "__main__":

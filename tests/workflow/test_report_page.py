@@ -242,6 +242,9 @@ def test_the_differential_flame_graph_is_blind_to_moved_code(report):
         "Linear at model.py:50: 100µs → 100µs, +0.0%",
         "Linear at model.py:51: 100µs → 400µs, +300.0%",
     ]
+    assert column(page, "Change", "#changed-lines") == ["+300µs"]
+    page.locator("#changed-lines a").click()
+    expect(page.locator(".line[open] i")).to_have_text("51")
 
 
 def test_see_what_failed_and_go_to_its_kernel(cubectl, report):

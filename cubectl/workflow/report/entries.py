@@ -11,7 +11,7 @@ from cubectl.profile.kernels.series import Series, SeriesBuilder
 from cubectl.profile.kernels.summary import KernelSummary, Summary
 from cubectl.profile.lines.model import LineProfile
 from cubectl.profile.model.identity import hash_of
-from cubectl.profile.model.names import HASH_SUFFIX, SEPARATOR, KernelName
+from cubectl.profile.model.names import HASH_SUFFIX, SEPARATOR, KernelName, base_name
 from cubectl.profile.origins.lines import KernelLine, KernelLines
 from cubectl.profile.work.summary import KernelFigures, WorkSummary
 from cubectl.workflow.gates.model import Check
@@ -104,7 +104,8 @@ class Entries:
     """With those that have no row."""
     changed_left_out: int
     homes: Mapping[str, str] = field(default_factory=dict)
-    """By the name of a kernel or a variant, the section that tells of it."""
+    """By the name of a kernel or a variant, the section that tells of it. A function's name
+    leads to its hottest kernel."""
 
     def home(self, name: str) -> str | None:
         return self.homes.get(name) or self.homes.get(_kernel_of(name))
@@ -220,6 +221,7 @@ def list_entries(facts: Facts, finder: CodeFinder) -> Entries:
             own = (row, row.change, row.work_change, *variants)
             homes |= {one.name: row.name for one in own if one and one.name not in with_section}
             homes[row.name] = row.name
+            homes.setdefault(base_name(row.name), row.name)
         elif rank < MOST_ROWS:
             finished.append(replace(row, variants=()))
     return Entries(tuple(finished), len(rows), len(changed[_MOST_CHANGED:]), homes)

@@ -70,7 +70,7 @@ def drawn_steps(account: Account, totals: Steps, asked: Sequence[int], room: int
             detail[numbers] = 2
         rows = _rows(account, np.flatnonzero(detail))
         columns: dict[str, Integers] = {
-            cause_name(cause): account.rows[rows, cause] for cause in Cause
+            cause_name(cause): account.rows[rows, cause] for cause in causes
         }
         columns |= {
             "skip": np.diff(rows, prepend=-1),
