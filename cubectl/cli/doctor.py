@@ -60,11 +60,13 @@ def _print_diagnosis(result: "Diagnosis") -> None:
     for probe, found in result.probes.items():
         is_said_below = found.state == "fails"
         facts[LABELS[probe]] = found.state if is_said_below else f"{found.state} ({found.detail})"
-    for label, text in facts.items():
-        echo(f"{label:14} {printable(text)}")
-    for finding in result.findings:
+    problems = sum(finding.severity == "problem" for finding in result.findings)
+    answer = f"{counted(problems, 'problem') if problems else 'No problems'} found."
+    echo(styled(answer, "red" if problems else "green"))
+    for finding in sorted(result.findings, key=lambda finding: finding.severity != "problem"):
         label = styled(f"{finding.severity}:", "red" if finding.severity == "problem" else "bold")
         echo(f"\n{label} {printable(f'{finding.subject}: {finding.message}')}")
         echo(f"  fix: {printable(finding.fix)}")
-    problems = sum(finding.severity == "problem" for finding in result.findings)
-    echo(f"\n{counted(problems, 'problem') if problems else 'No problems'} found.")
+    echo()
+    for label, text in facts.items():
+        echo(f"{label:14} {printable(text)}")

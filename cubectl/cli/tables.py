@@ -4,14 +4,13 @@ import csv
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cubectl.cli.output import echo, has_colour, printable
 from cubectl.workflow.runs.sharing import without_home
 
 GAP = 2
-_NARROWEST_TEXT = 16
+_NARROWEST_TEXT = 20
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$@#!]|:(?=\S)|(?<=www)\.")
 
 
@@ -34,28 +33,29 @@ def print_table(
         echo((" " * GAP).join(padded).rstrip())
 
 
-def column_widths(rows: Iterable[Sequence[str]]) -> list[int]:
-    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+def column_widths(rows: Iterable[Sequence[str]], width: Callable[[str], int] = len) -> list[int]:
+    return [max(map(width, column)) for column in zip(*rows, strict=True)]
 
 
 def _draw(cells: list[list[str]], sides: str, styles: Mapping[int, str | None]) -> None:
-    """Text that is too wide folds within its column. A figure is never cut."""
+    """The last column wraps between words. A figure, a name or a path is never broken."""
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False)
-    least = 0
-    for title, side, width in zip(cells[0], sides, column_widths(cells), strict=True):
-        folds = side == "<" and width > _NARROWEST_TEXT
-        justify: Literal["left", "right"] = "left" if side == "<" else "right"
-        table.add_column(Text(title), justify=justify, no_wrap=not folds, overflow="fold")
-        least += GAP + (_NARROWEST_TEXT if folds else width)
+    for title, side in zip(cells[0], sides, strict=True):
+        table.add_column(Text(title), justify="left" if side == "<" else "right", no_wrap=True)
     for index, row in enumerate(cells[1:]):
         table.add_row(*map(Text, row), style=styles.get(index))  # A `str` would be markup.
     size = shutil.get_terminal_size()
+    room = size.columns - sum(width + GAP for width in column_widths(cells, cell_len)[:-1])
+    words = (cell_len(word) for row in cells for word in row[-1].split())
+    wraps = room >= max(_NARROWEST_TEXT, *words, 0)
+    table.columns[-1].no_wrap = not wraps
     console = Console(
-        width=max(size.columns, least - GAP),
+        width=size.columns if wraps else sys.maxsize,
         height=size.lines,
         color_system="standard" if has_colour(sys.stdout) else None,
     )

@@ -8,8 +8,9 @@ import typer
 
 from cubectl.cli.options import AsJson, load_settings
 from cubectl.cli.output import echo, note, print_json, printable
+from cubectl.cli.screen import Paragraph, Part, Table, print_as_markdown, print_screen
 from cubectl.cli.spirv.options import HOW_TO_GET_DEBUG_INFO, STATIC_COUNTS, Batch, Modules, place
-from cubectl.cli.tables import print_csv, print_markdown, print_table
+from cubectl.cli.tables import print_csv, print_table
 from cubectl.errors import InputError
 from cubectl.units import counted, format_size
 
@@ -62,12 +63,12 @@ def size(
         report = spirv.size(current, by, before)
         if not base and all(row.path is None for row in report.rows):
             note(f"no source locations; to get them, {HOW_TO_GET_DEBUG_INFO}")
-        _print_report(report.top(top) if top else report, form)
+        _print_report(report.top(top) if top else report, form, has_top=bool(top))
     for batch in batches:
         batch.finish()
 
 
-def _print_report(report: "SizeReport", form: str) -> None:
+def _print_report(report: "SizeReport", form: str, *, has_top: bool) -> None:
     if form == "json":
         print_json("spirv.size", report)
     elif form == "csv":
@@ -79,12 +80,17 @@ def _print_report(report: "SizeReport", form: str) -> None:
     else:
         header, rows = _table(report)
         align = ">" * (len(header) - 1 - (report.by == "function"))
-        if rows:
-            (print_markdown if form == "markdown" else print_table)(header, rows, align=align)
+        nothing = "No instruction count changed." if report.base_totals else "No instructions."
+        table = Table(report.by, header, rows, align) if rows else Paragraph(nothing)
+        parts: list[Part] = [
+            Paragraph(_totals(report), "bold"),
+            table,
+            *map(Paragraph, _footer(report)),
+        ]
+        if form == "markdown":
+            print_as_markdown(parts)
         else:
-            echo("No instruction count changed." if report.base_totals else "No instructions.")
-        echo()
-        echo(("\n\n" if form == "markdown" else "\n").join(_footer(report)))
+            print_screen(parts, in_full=False, has_top=has_top, see="--top")
 
 
 def _table(report: "SizeReport") -> tuple[list[str], list[list[str]]]:
@@ -109,23 +115,26 @@ def _change(difference: int | None) -> str:
     return f"{difference:+,}" if difference else ""
 
 
-def _footer(report: "SizeReport") -> Iterable[str]:
+def _totals(report: "SizeReport") -> str:
     totals, base = report.totals, report.base_totals
 
     def since(key: str, unit: str = "") -> str:
         return f" ({getattr(totals, key) - getattr(base, key):+,}{unit})" if base else ""
 
-    if report.omitted_rows:
-        share = sum(row.self for row in report.rows) / (totals.instructions or 1)
-        shown = "" if base else f"; these have {share:.1%} of the instructions"
-        yield f"{counted(report.omitted_rows, 'more row')} not shown{shown}."
-    yield (
+    return (
         f"{counted(totals.instructions, 'instruction')}{since('instructions')} in "
         f"{counted(totals.modules, 'module')}. "
         f"Code: {format_size(totals.code_bytes)}{since('code_bytes', ' B')}. "
         f"Debug info: {format_size(totals.debug_bytes)}{since('debug_bytes', ' B')}, "
         f"of which source text is {format_size(totals.text_bytes)}."
     )
+
+
+def _footer(report: "SizeReport") -> Iterable[str]:
+    if report.omitted_rows:
+        share = sum(row.self for row in report.rows) / (report.totals.instructions or 1)
+        shown = "" if report.base_totals else f"; these have {share:.1%} of the instructions"
+        yield f"{counted(report.omitted_rows, 'more row')} not shown{shown}."
     yield STATIC_COUNTS
 
 
