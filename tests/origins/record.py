@@ -1,4 +1,7 @@
-"""Records tests/recordings/origins on lavapipe: `python -m tests.origins.record`."""
+"""Records tests/recordings/origins/vulkan-* on lavapipe: `python -m tests.origins.record`.
+
+The two others are from an H200: `MEMORY` of tests/gpu/origins.py, and tests/gpu/torch_ladder.py.
+"""
 
 import gzip
 import os

@@ -14,7 +14,7 @@ from cubectl.profile.model.pipeline import Doing, Work
 from tests.origins.support import in_use_at_syncs, read
 from tests.support import RECORDINGS
 
-RUNS = sorted((RECORDINGS / "origins").glob("*/"))
+RUNS = sorted(path.parent for path in RECORDINGS.glob("origins/*/run.json"))
 LADDER, LEARNER, DECODER, SERVER = (
     RECORDINGS / "origins" / f"vulkan-{name}" for name in ("ladder", "learner", "decoder", "server")
 )
@@ -170,3 +170,22 @@ def test_pytorch_s_modules_and_passes(cubectl, shared_data):
     # ResNet-50 has 53, and each launches one kernel in each pass.
     assert norms["launches"] == 106
     assert norms["phases"]["forward_ns"] + norms["phases"]["backward_ns"] == norms["device_ns"]
+
+
+def test_burn_s_phases_are_those_of_the_same_model_in_pytorch(cubectl):
+    def shares(name):
+        path = RECORDINGS / "origins" / name
+        found = cubectl("profile", "layers", path, "--by", "phase", "--json").json
+        return {row["name"]: row["device_ns"] / found["total_ns"] for row in found["rows"]}
+
+    burn, pytorch = shares("cuda-ladder"), shares("torch-ladder.json.gz")
+    assert burn == pytest.approx(pytorch, abs=0.05)
+    # Of 41 equal matmuls' worth, the backward pass has 27.
+    assert burn["backward"] == pytest.approx(27 / 41, abs=0.02)
+
+
+def test_a_pytorch_backward_kernel_belongs_to_its_forward_function(cubectl):
+    trace = RECORDINGS / "origins" / "torch-ladder.json.gz"
+    row = cubectl("profile", "layers", trace, "--by", "line", "--json").json["rows"][0]
+    assert (row["name"], row["place"]["file"]) == ("forward", "torch_ladder.py")
+    assert row["phases"]["backward_ns"] > 2 * row["phases"]["forward_ns"] > 0
