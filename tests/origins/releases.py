@@ -46,7 +46,7 @@ def test_burn(record, release, has_fusion):
 
 
 def test_plain_cubecl_s_launches_have_their_own_stacks(record):
-    report = record(real_app.build("0.12", "0.12").folder, ["cargo", "run"])
+    report = record(real_app.lay_out("0.12-debug", "0.12").folder, ["cargo", "run"])
     found = report("layers", "--by", "line", "--whole-run")
     launches = report("summary")
     assert found["unattributed_ns"] == 0

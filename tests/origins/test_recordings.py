@@ -12,7 +12,7 @@ import pytest
 
 from cubectl.profile.model.pipeline import Doing, Work
 from tests.origins.support import in_use_at_syncs, read
-from tests.support import RECORDINGS
+from tests.support import DEV_CACHE, RECORDINGS
 
 RUNS = sorted(path.parent for path in RECORDINGS.glob("origins/*/run.json"))
 LADDER, LEARNER, DECODER, SERVER = (
@@ -97,7 +97,8 @@ def test_a_kernel_names_its_lines(cubectl):
     assert kernel["lines"] == lines
 
 
-def test_exports_carry_the_stacks(cubectl, oracle):
+def test_exports_carry_the_stacks(cubectl, oracle, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(DEV_CACHE / "go"))  # Go builds the tool on first use.
     total = cubectl("profile", "layers", LADDER, "--whole-run", "--json").json["total_ns"]
     folded = cubectl("profile", "export", LADDER, "--format", "folded").stdout.splitlines()
     assert sum(int(line.rpartition(" ")[2]) for line in folded) == total
