@@ -28,7 +28,8 @@ def line_with(run, comment):
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
-def test_all_time_is_attributed_and_every_view_adds_up(cubectl, run):
+def test_all_time_is_attributed_and_every_view_adds_up(cubectl, run, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
     summary = cubectl("profile", "summary", run, "--per-step", "--json").json
     for view in ("tree", "line", "module", "operation", "phase"):
         found = cubectl("profile", "layers", run, "--by", view, "--json").json
@@ -38,7 +39,9 @@ def test_all_time_is_attributed_and_every_view_adds_up(cubectl, run):
         )
         assert all(sum(row["phases"].values()) == row["device_ns"] for row in found["rows"])
     for command in ("layers", "memory"):
-        assert len(cubectl("profile", command, run).stdout.splitlines()) <= 40
+        lines = cubectl("profile", command, run, terminal=(80, 24)).stdout.splitlines()
+        assert len(lines) <= 24
+        assert max(map(len, lines)) <= 80
 
 
 def test_the_ladder_s_modules_have_their_fields_and_flops(cubectl):

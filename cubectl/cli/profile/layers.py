@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.output import echo, print_json, printable
+from cubectl.cli.output import print_json
 from cubectl.cli.profile.common import Paths, StepAt, Steps, duration, open_inputs, warn_all
-from cubectl.cli.tables import print_table
+from cubectl.cli.screen import Paragraph, Part, Table, is_brief, print_screen
 from cubectl.units import counted, format_size
 
 if TYPE_CHECKING:
     from cubectl.profile.origins.layers import Layers, Row
 
-_ROWS = {"tree": 24}
-_FLAT_ROWS, _CALLS_SHOWN = 16, 6
+_ROWS, _ROWS_ON_A_TERMINAL = 24, 10
 _HEADINGS = {"tree": "Call", "line": "In", "module": "Module", "operation": "Operation"}
 
 
@@ -61,10 +60,16 @@ def layers(
 
 
 def print_layers(result: "Layers", top: int | None = None) -> None:
-    for sentence in _sentences(result):
-        echo(printable(sentence))
-    echo()
-    shown = _heaviest(result.rows, top or _ROWS.get(result.by, _FLAT_ROWS))
+    usual = _ROWS_ON_A_TERMINAL if is_brief(False) else _ROWS
+    shown = _heaviest(result.rows, top or usual)
+    parts: list[Part] = [*map(Paragraph, _sentences(result)), _table(result, shown)]
+    if hidden := len(result.rows) - len(shown):
+        parts.append(Paragraph(f"{counted(hidden, 'lighter row')} left out; see --top."))
+    parts += [_calls(result)] if result.calls else []
+    print_screen(parts, in_full=False, has_top=bool(top), see="--json")
+
+
+def _table(result: "Layers", shown: Sequence["Row"]) -> Table:
     phases = [] if result.by == "phase" else _phases_in(result.rows)
     rates = ["Rate"] * any(row.gflops for row in shown)
     rates += ["Of peak"] * any(row.peak_share for row in shown)
@@ -74,11 +79,11 @@ def print_layers(result: "Layers", top: int | None = None) -> None:
         [
             duration(row.device_ns),
             f"{row.device_ns / total:.1%}",
-            f"{row.launches:,g}",
+            f"{row.launches:,.12g}",
             *(_time(getattr(row.phases, f"{phase}_ns")) for phase in phases),
             *[_rate(row.gflops), f"{row.peak_share:.1%}" if row.peak_share else ""][: len(rates)],
             "  " * row.depth + row.name,
-            row.place or "",
+            str(row.place or ""),
         ]
         for row in shown
     ]
@@ -87,21 +92,11 @@ def print_layers(result: "Layers", top: int | None = None) -> None:
         blanks = [""] * (len(header) - 2)
         rows.append([duration(result.unattributed_ns), share, *blanks, "(unattributed)", ""])
     last = [_HEADINGS.get(result.by, "Phase"), "" if result.by == "phase" else "Line"]
-    print_table([*header, *last], rows, align=">" * len(header))
-    if hidden := len(result.rows) - len(shown):
-        echo(f"{counted(hidden, 'lighter row')} left out; see --top.")
-    if result.calls:
-        echo()
-        _print_calls(result)
+    spare = ["Launches", "Rate", "Forward", "Of peak", "Backward"]
+    return Table("row", [*header, *last], rows, ">" * len(header), spare)
 
 
 def _sentences(result: "Layers") -> Iterator[str]:
-    if result.steps:
-        of_step = f" of {duration(result.step_ns)}" if result.step_ns else ""
-        mean = f"the mean of {counted(result.steps, 'steady step')}"
-        yield f"Kernels take {duration(result.total_ns)} in a step{of_step}, {mean}."
-    else:
-        yield f"Kernels take {duration(result.total_ns)} in the whole run."
     if (heaviest := result.heaviest) and result.total_ns:
         subject = {
             "forward": f"The forward pass of {heaviest.name}",
@@ -110,9 +105,15 @@ def _sentences(result: "Layers") -> Iterator[str]:
         }.get(heaviest.phase, heaviest.name)
         where = f", called at {heaviest.place}," if heaviest.place else ""
         yield f"{subject}{where} takes {heaviest.device_ns / result.total_ns:.0%}."
+    if result.steps:
+        of_step = f" of {duration(result.step_ns)}" if result.step_ns else ""
+        mean = f"the mean of {counted(result.steps, 'steady step')}"
+        yield f"Kernels take {duration(result.total_ns)} in a step{of_step}, {mean}."
+    else:
+        yield f"Kernels take {duration(result.total_ns)} in the whole run."
     if result.flops:
         use = result.flops_utilisation
-        of_peak = f": a model-FLOPs utilisation of {use:.2%}" if use else ""
+        of_peak = f"; the model-FLOPs utilisation is {use:.2%}" if use else ""
         yield f"Matmuls and convolutions do {_scaled(result.flops)}FLOP{of_peak}."
 
 
@@ -143,7 +144,7 @@ def _rate(gflops: float | None) -> str:
     return f"{_scaled(gflops * 1e9)}FLOP/s" if gflops else ""
 
 
-def _print_calls(result: "Layers") -> None:
+def _calls(result: "Layers") -> Table:
     """A line that several stacks pass through is one row. Each kind's commonest comes first."""
     sums: dict[tuple[str, str], list[float]] = {}
     for call in result.calls:
@@ -153,11 +154,9 @@ def _print_calls(result: "Layers") -> None:
     firsts = {key[0]: key for key in reversed(ranked)}
     ranked.sort(key=lambda key: firsts[key[0]] != key)
     rows = []
-    for kind, place in ranked[:_CALLS_SHOWN]:
+    for kind, place in ranked:
         count, amount = sums[kind, place]
         text = duration(amount) if kind == "compilation" else format_size(round(amount))
         rows.append([f"{round(count, 2):,g}", text if amount else "", kind, place])
     header = ["In a step" if result.steps else "Count", "Amount", "Call", "Line"]
-    print_table(header, rows, align=">>")
-    if hidden := len(ranked[_CALLS_SHOWN:]):
-        echo(f"{counted(hidden, 'more line')} in --json.")
+    return Table("call site", header, rows, ">>")

@@ -1,6 +1,6 @@
 """`cubectl profile memory`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -8,14 +8,15 @@ import typer
 from cubectl.cli.options import AsJson, load_configuration
 from cubectl.cli.output import echo, print_json
 from cubectl.cli.profile.common import Paths, StepAt, Steps, open_inputs, warn_all
+from cubectl.cli.screen import Paragraph, Part, Remark, Table, print_screen
 from cubectl.cli.tables import print_table
-from cubectl.units import counted, format_size
+from cubectl.units import format_size
 
 if TYPE_CHECKING:
     from cubectl.workflow.profiling.memory import Memory
 
 _Item = TypeVar("_Item")
-_STEPS_SHOWN, _REPORTS_SHOWN, _HOLDERS_SHOWN, _LEAKS_SHOWN, _CALLERS_SHOWN = 7, 16, 8, 4, 4
+_STEPS_SHOWN, _REPORTS_SHOWN, _HOLDERS_SHOWN, _LEAKS_SHOWN = 4, 16, 6, 2
 
 
 def json_output() -> type:
@@ -52,9 +53,7 @@ def memory(
     elif result.source == "log":
         _print_reports(result, show_all)
     else:
-        _print_levels(result, show_all)
-        _print_holders(result, show_all)
-        _print_leaks(result, show_all)
+        print_screen(list(_parts(result, show_all)), in_full=show_all)
     warn_all(result.notes)
 
 
@@ -79,60 +78,63 @@ def _print_reports(result: "Memory", show_all: bool) -> None:
         echo(f"Report {peak + 1} is the peak; {hidden:,} others are left out (--all).")
 
 
-def _print_levels(result: "Memory", show_all: bool) -> None:
+def _parts(result: "Memory", show_all: bool) -> Iterator[Part]:
     what = "in use" if result.source == "hooks" else "taken from the driver"
     when = f", in step {result.peak_step:,}" if result.peak_step else ""
-    echo(f"The peak is {format_size(result.peak_bytes)} {what}{when}.")
+    peak = f"The peak is {format_size(result.peak_bytes)} {what}{when}"
     if result.split:
-        parts = (
+        sizes = (
             f"{name.removesuffix('_bytes').replace('_', ' ')} {format_size(size)}"
             for name, size in vars(result.split).items()
             if size
         )
-        echo(f"Of that: {', '.join(parts)}.")
+        yield Paragraph(f"{peak}: {', '.join(sizes)}.")
     else:
-        echo("A run with --origins shows the bytes in use, and the lines that hold them.")
+        yield Paragraph(f"{peak}. A run with --origins shows the bytes in use, and their lines.")
+    if result.leaks:
+        growth = format_size(sum(leak.bytes_per_step for leak in result.leaks))
+        yield Paragraph(f"{growth} pile up in each step.")
+        yield _leaks(result, show_all)
+    if result.holders:
+        yield _holders(result, show_all)
     count = None if show_all else _STEPS_SHOWN
     if shown := _spread(result.steps, count, (result.peak_step or 1) - 1):
-        echo()
-        rows = ([f"{n:,}", format_size(s.peak_bytes), format_size(s.end_bytes)] for n, s in shown)
-        print_table(["Step", "Peak", "At its end"], rows, align=">>>")
+        rows = [[f"{n:,}", format_size(s.peak_bytes), format_size(s.end_bytes)] for n, s in shown]
+        yield Table("step", ["Step", "Peak", "At its end"], rows, ">>>")
 
 
-def _print_holders(result: "Memory", show_all: bool) -> None:
-    """A line that several stacks pass through is one row."""
+def _holders(result: "Memory", show_all: bool) -> Table:
+    """A line that several stacks pass through is one row, and so are all the small ones."""
     sums: dict[tuple[str, str, str], list[int]] = {}
     for holder in result.holders:
         key = holder.kind.replace("_", " "), holder.name, str(holder.place or "")
         size, buffers = sums.get(key, (0, 0))
         sums[key] = [size + holder.bytes, buffers + holder.buffers]
     ranked = sorted(sums.items(), key=lambda pair: -pair[1][0])
-    if shown := ranked[: None if show_all else _HOLDERS_SHOWN]:
-        echo()
-        rows = (
-            [format_size(size), f"{size / result.peak_bytes:.1%}", f"{buffers:,}", *key]
-            for key, (size, buffers) in shown
-        )
-        print_table(["At peak", "Share", "Buffers", "Kind", "Made by", "Line"], rows, align=">>>")
-    if rest := [size for _, (size, _) in ranked[len(shown) :]]:
-        echo(f"{counted(len(rest), 'more line')}: {format_size(sum(rest))} (--all).")
+    if not show_all and len(rest := ranked[_HOLDERS_SHOWN - 1 :]) > 1:
+        totals = [sum(figures[at] for _, figures in rest) for at in (0, 1)]
+        ranked[_HOLDERS_SHOWN - 1 :] = [(("", "", f"{len(rest):,} more (--all)"), totals)]
+    rows = [
+        [format_size(size), f"{size / result.peak_bytes:.1%}", f"{buffers:,}", *key]
+        for key, (size, buffers) in ranked
+    ]
+    header = ["At peak", "Share", "Buffers", "Kind", "Made by", "Line"]
+    return Table("holder", header, rows, ">>>", spare=["Buffers", "Share", "Made by"])
 
 
-def _print_leaks(result: "Memory", show_all: bool) -> None:
-    if not result.leaks:
-        return
-    echo()
-    echo(f"{format_size(sum(leak.bytes_per_step for leak in result.leaks))} pile up in each step:")
+def _leaks(result: "Memory", show_all: bool) -> Table:
     shown = result.leaks[: None if show_all else _LEAKS_SHOWN]
-    rows = (
+    rows: list[list[str | Remark]] = [
         [
             format_size(leak.bytes_per_step),
             f"{leak.buffers_per_step:,g}",
             leak.name,
-            " < ".join(map(str, leak.callers[: None if show_all else _CALLERS_SHOWN])),
+            Remark(str(leak.place or ""), " ".join(f"from {line}" for line in leak.callers[1:])),
         ]
         for leak in shown
-    )
-    print_table(["Each step", "Buffers", "Made by", "Line, and its callers"], rows, align=">>")
-    if hidden := len(result.leaks) - len(shown):
-        echo(f"{counted(hidden, 'more stack')} (--all).")
+    ]
+    if rest := result.leaks[len(shown) :]:
+        size = format_size(sum(leak.bytes_per_step for leak in rest))
+        rows.append([size, "", "", f"{len(rest):,} more (--all)"])
+    header = ["Each step", "Buffers", "Made by", "Line, and its callers"]
+    return Table("stack", header, rows, ">>", spare=["Buffers", "Made by"])
