@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect
+from cubectl.profile.advice.case import MEASURE, Case, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.timeline.causes import Cause
 from cubectl.units import counted, format_duration
 
-_MEASURE = "`cubectl compare HEAD -- CMD` measures the gain"
 _LONG_START_NS = 3 * 10**9
 
 
@@ -44,7 +43,7 @@ def fusion_off(case: Case) -> Iterator[Suspect]:
         "fusion_off",
         f"without fusion, {is_fusable.sum() / case.step_count:,.0f} elementwise kernels take "
         f"{format_duration(lost)} a step",
-        f"turn on Burn's `fusion` feature; {_MEASURE}",
+        f"turn on Burn's `fusion` feature; {MEASURE}",
         lost,
     )
 

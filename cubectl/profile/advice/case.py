@@ -11,16 +11,26 @@ from numpy.typing import NDArray
 
 from cubectl.profile.advice.model import Kind
 from cubectl.profile.host.graph import Change, Graph
+from cubectl.profile.host.script import State
+from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Attributed, Frame, Line, Origin, Stack, main_origin
 from cubectl.profile.model.pipeline import Build, Doing, Hooks
-from cubectl.profile.model.trace import Table
+from cubectl.profile.model.trace import Table, spans
 from cubectl.profile.origins.shares import Share, shares_of
 from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.model import DeviceTimeline
 
 # A function whose lines make this much of the launches is the step's own, and no helper.
 _MAIN_SHARE = 0.1
+BLOCKING = (State.FOR_REPLY, State.FOR_DEVICE)
+SAME_MOMENT_NS = 50_000
+_INSIDE_BURN = (
+    *(Doing.WAITING_FOR_ROOM, Doing.WAITING_FOR_REPLY, Doing.WAITING_FOR_DEVICE),
+    *(Doing.WAITING_FOR_LOADER, Doing.WAITING_FOR_METRICS, Doing.UPLOAD),
+)
+BATCH_BYTES = 1 << 11
+MEASURE = "`cubectl compare HEAD -- CMD` measures the gain"
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class Suspect(NamedTuple):
     """Where it takes no replay."""
     is_urgent: bool = False
     """It is a fault whatever the step gains, as a leak is."""
+    is_general: bool = False
+    """It says where time goes, as could be said of most programs, and names no mistake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +130,30 @@ class Case:
         rows, (start, end, _) = self.hooks.doing(*kinds), self.periods
         return rows.compress((rows["start"] >= start) & (rows["start"] < end))
 
+    @cached_property
+    def quiet(self) -> Table:
+        """The program's own code between two events that have stacks, with the later's cause."""
+        assert self.hooks
+        rows, parts = self.doing(Doing.QUIET), [self.hooks.spans[:0]]
+        blocked = self.hooks.spans[np.isin(self.hooks.spans["doing"], _INSIDE_BURN)]
+        for thread in np.unique(rows["thread"]).tolist():
+            own, tasks = rows[rows["thread"] == thread], self.asked[self.asked["sender"] == thread]
+            inside = Intervals.union(spans(blocked[blocked["thread"] == thread]))
+            own, tasks = (
+                own[~inside.hold((own["start"] + own["end"]) // 2)],
+                tasks[tasks["cause"] > 0],
+            )
+            later = np.append(tasks["cause"], 0)[tasks["sent"].searchsorted(own["end"])]
+            goes_on = (own["cause"][:-1] == 0) & (
+                own["start"][1:] - own["end"][:-1] < SAME_MOMENT_NS
+            )
+            firsts = np.flatnonzero(np.append(True, ~goes_on)[: len(own)])
+            own["cause"] = np.where(own["cause"] > 0, own["cause"], later)
+            parts.append(joined := own[np.append(firsts, len(own))[1:] - 1])
+            joined["start"] = own["start"][firsts]
+            joined["value"] = np.add.reduceat(own["value"], firsts) if len(own) else 0
+        return np.concatenate(parts)
+
     def origin(self, cause: int) -> Origin | None:
         return main_origin(self.trace.cause(cause)) if self.trace else None
 
@@ -145,21 +181,48 @@ class Case:
         return parts[ids]
 
     def scaled(self, test: Callable[[Origin], bool], factor: float) -> Change:
-        """All work of some origins, on the host and the device, takes `factor` times as long."""
+        """Some origins make `factor` times as much work, on the host and the device."""
         assert self.graph
         causes = self.graph.pieces["cause"], self.graph.excerpt.work["cause"]
         pieces, work = (1 - (1 - factor) * self.share(column, test) for column in causes)
-        return Change(pieces, work)
+        return Change(pieces, work, lags=work)
+
+    def savings(self, change: Change) -> NDArray[np.float64]:
+        """For each of the host's pieces, and then each of the device's."""
+        assert self.graph
+        pieces, work = self.graph.pieces, self.graph.excerpt.work
+        on_host = (pieces["end"] - pieces["start"]) * (pieces["wait"] == 0) * (1 - change.pieces)
+        return np.append(on_host, (work["end"] - work["start"]) * (1 - change.work))
 
     def time_saved(self, change: Change) -> float:
         """On the host and the device together, whether or not the step waits for it."""
         assert self.graph
-        pieces, work = self.graph.pieces, self.graph.excerpt.work
-        saved = (
-            (pieces["end"] - pieces["start"]) * (pieces["wait"] == 0) * (1 - change.pieces)
-        ).sum()
-        saved += ((work["end"] - work["start"]) * (1 - change.work)).sum()
-        return float(saved) / self.graph.step_count
+        return float(self.savings(change).sum()) / self.graph.step_count
+
+    def during(self, rows: Table) -> NDArray[np.bool_]:
+        """For each piece, whether one of these spans of its thread holds it."""
+        assert self.graph
+        pieces = self.graph.pieces
+        middles, is_held = (pieces["start"] + pieces["end"]) // 2, np.zeros(len(pieces), np.bool_)
+        for thread in np.unique(rows["thread"]).tolist():
+            held = Intervals.union(spans(rows[rows["thread"] == thread]))
+            is_held |= (pieces["thread"] == thread) & held.hold(middles)
+        return is_held
+
+    def waits_of(self, test: Callable[[Origin], bool]) -> NDArray[np.bool_]:
+        """For each edge, whether it ends a wait that such an origin blocked its thread with."""
+        assert self.graph
+        edges = self.graph.edges
+        return np.isin(edges["wait"], BLOCKING) & (self.share(edges["cause"], test) > 0)
+
+    @cached_property
+    def asked(self) -> Table:
+        """The tasks that the program's threads sent in `periods`, by thread and then by time."""
+        assert self.hooks
+        (start, end, _), tasks = self.periods, self.hooks.tasks
+        is_program = np.array([one.role == "program" for one in self.hooks.threads])
+        own = tasks[is_program[tasks["sender"]] & (tasks["sent"] >= start) & (tasks["sent"] < end)]
+        return own[np.lexsort((own["sent"], own["sender"]))]
 
     @cached_property
     def _launches_by_function(self) -> Mapping[str, Counter[Line]]:
@@ -170,6 +233,11 @@ class Case:
                 counts[function_of(frame)][frame.place] += one.launches
         return counts
 
+    @cached_property
+    def _computing_functions(self) -> set[str]:
+        heavy = (one.origin.stack for one in self.shares if one.origin and one.flops)
+        return {function_of(frame) for stack in heavy for frame in own_frames(stack)}
+
     def line_to_change(self, stack: Stack) -> Frame | None:
         """The innermost line of a function that also does the step's main work. What it calls,
         such as a function that loads weights, is not wrong in itself."""
@@ -178,7 +246,8 @@ class Case:
         for frame in frames:
             counts = self._launches_by_function.get(function_of(frame), Counter())
             assert frame.place
-            if counts.total() - counts[frame.place] >= least > 0:
+            is_main = counts.total() - counts[frame.place] >= least > 0
+            if is_main or function_of(frame) in self._computing_functions:
                 return frame
         return frames[0] if frames else None
 

@@ -1,16 +1,15 @@
-"""Kernels that use the device badly: too few blocks, slow matmuls, and loops of small ones."""
+"""Kernels that use the device badly: too few blocks, slow matmuls, and many small ones."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, at, own_frames
+from cubectl.profile.advice.case import MEASURE, Case, Suspect, own_frames
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.threads import host_time
-from cubectl.profile.model.origins import Frame, Origin, Stack
-from cubectl.profile.model.pipeline import Work
+from cubectl.profile.model.origins import Origin
 from cubectl.profile.origins.naming import by_module, called
 from cubectl.profile.origins.peaks import peak_gflops
 from cubectl.profile.origins.shares import Share, shares_of
@@ -23,15 +22,12 @@ _FEWEST_MULTIPROCESSORS = 16
 _SHORTEST_NS = 5000
 _FAR_BELOW_THE_PEAK, _WITHIN_REACH = 0.1, 0.3
 _ALIGNMENT = 4
-_FEWEST_TURNS, _LONGEST_BODY = 8, 16
-_SLICING = re.compile("Slice|Select|Gather|Scatter")
-_MEASURE = "; `cubectl compare HEAD -- CMD` measures the gain"
 
 
 def _tuning(case: Case, otherwise: str) -> str:
     if case.build and "burn-cubecl" in case.build.crates and not case.build.has_autotune:
         otherwise = "turn on Burn's `autotune` feature"
-    return otherwise + _MEASURE
+    return f"{otherwise}; {MEASURE}"
 
 
 def few_blocks(case: Case) -> Iterator[Suspect]:
@@ -80,6 +76,7 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
         next(iter(own_frames(origin.stack)), None) if origin else None,
         change,
         is_predictable=False,
+        is_general=True,
     )
 
 
@@ -115,7 +112,7 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
             f"{ideal / time:.1%} of the device's peak; the longest is {origin.operation}"
             + f", whose size {odd} cannot be read in vectors"
             * is_odd,
-            f"make that size a multiple of 16, such as {-(-(odd or 0) // 16) * 16}{_MEASURE}"
+            f"make that size a multiple of 16, such as {-(-(odd or 0) // 16) * 16}; {MEASURE}"
             if is_odd
             else _tuning(case, "try `f16` or `bf16`, or a larger batch"),
             time / case.step_count,
@@ -123,6 +120,7 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
             next(iter(own_frames(origin.stack)), None),
             change,
             is_predictable=False,
+            is_general=not is_odd,
         )
 
 
@@ -132,44 +130,6 @@ def _odd_size(origin: Origin | None) -> int | None:
         return None
     sizes = (one.shape[-1] for one in origin.operation.inputs if one.shape)
     return next((size for size in sizes if size > 64 and size % _ALIGNMENT), None)
-
-
-def loops_of_small_operations(case: Case) -> Iterator[Suspect]:
-    if not case.hooks or not case.graph:
-        return
-    start, end, steps = case.periods
-    tasks, roles = case.hooks.tasks, np.array([one.role == "program" for one in case.hooks.threads])
-    is_own = roles[tasks["sender"]] & np.isin(tasks["work"], (Work.OPERATION, Work.LAUNCH))
-    tasks = tasks[is_own & (tasks["sent"] >= start) & (tasks["sent"] < end)]
-    causes, ids = np.unique(np.sort(tasks, order=["sender", "sent"])["cause"], return_inverse=True)
-    origins = [case.origin(cause) or Origin(()) for cause in causes.tolist()]
-    kinds: dict[object, int] = {}
-    keys = ((one.stack, one.fields, one.operation and one.operation.name) for one in origins)
-    symbols = np.array([kinds.setdefault(key, len(kinds)) for key in keys], np.int64)[ids]
-    loops: dict[Frame, tuple[list[Origin], list[int], Counter[Stack]]] = {}
-    for first, period, turns in _repeats(symbols):
-        body = [origins[number] for number in ids[first : first + period].tolist()]
-        is_plain = all(one.place and one.phase in ("forward", "data") for one in body)
-        if is_plain and not any(one.operation and one.operation.flops for one in body):
-            found = loops.setdefault(own_frames(body[0].stack)[0], (body, [], Counter()))
-            found[1].append(turns)
-            found[2].update({one.stack: turns for one in body})
-    for line, (body, counts, stacks) in loops.items():
-        turns, operations = int(np.median(counts)), sum(counts) * len(body) / steps
-        slices = any(_SLICING.search(one.operation.name) for one in body if one.operation)
-        change = case.scaled(at(stacks), 1 / turns)
-        yield Suspect(
-            "small_launches",
-            f"a loop of {turns} turns makes {operations:,.0f} small operations a step",
-            "do it on the whole tensor at once, along that dimension"
-            if slices
-            else f"do the same with fewer operations{_MEASURE}",
-            case.time_saved(change),
-            body[0].stack,
-            line,
-            change,
-            is_predictable=slices,
-        )
 
 
 def busiest_line(case: Case) -> Iterator[Suspect]:
@@ -183,29 +143,18 @@ def busiest_line(case: Case) -> Iterator[Suspect]:
     if launches := sum(one.launches for one in own):
         origin = max(own, key=lambda one: one.launches).origin
         assert origin
-        change = case.scaled(lambda one: one.place == place, 0)._replace(work=1.0)
+        change = case.scaled(lambda one: one.place == place, 0)._replace(work=1.0, lags=1.0)
         each = sum(one.device_ns for one in own) / launches
         yield Suspect(
             "small_launches",
             f"it makes {launches / case.step_count:,.0f} launches a step of "
-            f"{format_duration(each)} each; the host takes {format_duration(lines[0].host_ns)}",
-            f"give each launch more to do, with a larger batch, or make fewer{_MEASURE}",
+            f"{format_duration(each)} each, for which the host's threads work "
+            f"{format_duration(lines[0].host_ns)}",
+            f"give each launch more to do, with a larger batch, or make fewer; {MEASURE}",
             lines[0].host_ns,
             origin.stack,
             own_frames(origin.stack)[0],
             change,
             is_predictable=False,
+            is_general=True,
         )
-
-
-def _repeats(symbols: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """The start, period and turns of each stretch that repeats, with its shortest period."""
-    is_taken = np.zeros(len(symbols), np.bool_)
-    for period in range(1, _LONGEST_BODY + 1):
-        is_same = (symbols[period:] == symbols[:-period]) & ~is_taken[period:]
-        edges = np.flatnonzero(np.diff(is_same, prepend=False, append=False)).reshape(-1, 2)
-        for first, stop in edges[
-            edges[:, 1] - edges[:, 0] >= period * (_FEWEST_TURNS - 1)
-        ].tolist():
-            is_taken[first : stop + period] = True
-            yield first, period, (stop - first) // period + 1

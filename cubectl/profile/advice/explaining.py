@@ -1,17 +1,27 @@
 """Runs every finding on a run, predicts each gain by a replay, and ranks them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cubectl.profile.advice import building, computing, feeding, from_timeline, growing, waiting
+from cubectl.profile.advice import (
+    building,
+    computing,
+    feeding,
+    from_timeline,
+    growing,
+    looping,
+    waiting,
+)
 from cubectl.profile.advice.case import Case, Circumstances, Suspect
 from cubectl.profile.advice.model import Explanation, Finding, Heavy, WhatIf
 from cubectl.profile.advice.what_if import Question, change_for
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.host.graph import Graph
 from cubectl.profile.host.threads import host_time
-from cubectl.profile.model.origins import plain_stack
+from cubectl.profile.model.origins import Line, plain_stack
 from cubectl.profile.origins.layers import layers_of
 from cubectl.profile.origins.shares import Part
 from cubectl.profile.timeline.account import Account
@@ -23,7 +33,9 @@ MOST_FINDINGS = 5
 TRUSTED_WITHIN = 0.03
 _MOST_HEAVY = 3
 # A fix whose gain cannot be predicted rarely wins all that is at stake.
-_WORTH_OF_A_STAKE = 0.25
+_WORTH_OF_A_STAKE = 0.5
+# Of a step. A mistake that is sure to gain more comes before any general remark.
+_GENERAL_WORTH = 0.04
 
 _FINDERS = (
     waiting.waits_for_the_device,
@@ -35,7 +47,8 @@ _FINDERS = (
     growing.leaks,
     computing.few_blocks,
     computing.slow_matmuls,
-    computing.loops_of_small_operations,
+    looping.items_one_by_one,
+    looping.small_operations,
     computing.busiest_line,
     building.debug_build,
     building.fusion_off,
@@ -65,7 +78,7 @@ def explain(
     case = Case(account, timeline, graph, circumstances)
     is_trusted = bool(recorded and _error(recorded) <= TRUSTED_WITHIN)
     suspects = _without_echoes([one for finder in _FINDERS for one in finder(case)])
-    ranked = sorted(_weighed(suspects, case, is_trusted), key=lambda pair: pair[0], reverse=True)
+    ranked = tuple(_ranked(suspects, case, is_trusted))
     changes = [change_for(question, case) if graph else None for question in questions]
 
     def as_a_step(one: Graph | None) -> int | None:
@@ -80,7 +93,7 @@ def explain(
         replay_ns=as_a_step(recorded),
         alone_ns=as_a_step(graph),
         account=timeline.account,
-        findings=tuple(finding for _, finding in ranked[:MOST_FINDINGS]),
+        findings=ranked[:MOST_FINDINGS],
         omitted=len(ranked[MOST_FINDINGS:]),
         what_if=tuple(
             WhatIf(*question, graph.gain_ns(change) if graph and change and is_trusted else None)
@@ -106,42 +119,59 @@ def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
     ]
 
 
-def _weighed(
-    suspects: Iterable[Suspect], case: Case, is_trusted: bool
-) -> Iterator[tuple[tuple[bool, float], Finding]]:
-    """Each finding that is worth a change, with its rank. Of those at one line, the best."""
-    best: dict[object, tuple[tuple[bool, float], Finding]] = {}
-    for one in suspects:
-        gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
-        most: float
-        if one.change and case.graph:
-            # Even a replay that is off tells what the device hides.
-            most = max(case.graph.gain_ns(one.change), 0)
-            gain = most if one.is_predictable and is_trusted else gain
-            worth = most if one.is_predictable else _WORTH_OF_A_STAKE * most
-            lost = lost if gain is not None else min(lost, most)
-        else:
-            most = gain or lost
-            worth = gain or _WORTH_OF_A_STAKE * lost
-            gain = gain if is_trusted else None
-        # What costs no time in a step, such as a slow start, is told last.
-        if most < WORTH_ADVICE * case.step_ns and not one.is_urgent and (one.lost_ns or one.change):
-            continue
-        line = one.line
-        finding = Finding(
-            kind=one.kind,
-            place=line.place if line else None,
-            text=line.text.strip() if line and line.text else None,
-            stack=plain_stack(one.stack),
-            evidence=one.evidence,
-            fix=one.fix,
-            lost_ns=round(lost),
-            gain_ns=None if gain is None else round(min(gain, case.step_ns)),
-        )
-        key = finding.place if finding.place and not one.is_urgent else len(best)
-        rank = one.is_urgent, worth
-        best[key] = max(best.get(key, (rank, finding)), (rank, finding), key=lambda pair: pair[0])
-    return iter(best.values())
+class _Weighed(NamedTuple):
+    rank: tuple[bool, float, float]
+    suspect: Suspect
+    finding: Finding
+
+
+def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterator[Finding]:
+    """Best first, without those at a better one's line or about the time that it saves."""
+    weighed = filter(None, (_weighed(one, case, is_trusted) for one in suspects))
+    places: set[Line | None] = set()
+    is_told: NDArray[np.bool_] = np.zeros(1, np.bool_)
+    for _, suspect, finding in sorted(weighed, key=lambda one: one.rank, reverse=True):
+        is_echo = finding.place in places and finding.place is not None
+        if suspect.change and case.graph:
+            savings = case.savings(suspect.change)
+            is_echo |= 2 * (savings * is_told).sum() > savings.sum()
+            if not is_echo and not suspect.is_general and not suspect.is_urgent:
+                is_told = is_told | (savings > 0)
+        if suspect.is_urgent or not is_echo:
+            places |= {None if suspect.is_urgent else finding.place}
+            yield finding
+
+
+def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
+    """None if it is not worth a change."""
+    gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
+    most: float
+    if one.change and case.graph:
+        # Even a replay that is off tells what the device hides.
+        most = max(case.graph.gain_ns(one.change), 0)
+        gain = most if one.is_predictable and is_trusted else gain
+        worth = most if one.is_predictable else _WORTH_OF_A_STAKE * most
+        lost = lost if gain is not None else min(lost, most)
+    else:
+        most = gain or lost
+        worth = gain or _WORTH_OF_A_STAKE * lost
+        gain = gain if is_trusted else None
+    # What costs no time in a step, such as a slow start, is told last.
+    if most < WORTH_ADVICE * case.step_ns and not one.is_urgent and (one.lost_ns or one.change):
+        return None
+    line = one.line
+    finding = Finding(
+        kind=one.kind,
+        place=line.place if line else None,
+        text=line.text.strip() if line and line.text else None,
+        stack=plain_stack(one.stack),
+        evidence=one.evidence,
+        fix=one.fix,
+        lost_ns=round(lost),
+        gain_ns=None if gain is None else round(min(gain, case.step_ns)),
+    )
+    capped = min(worth / 2, _GENERAL_WORTH * case.step_ns) if one.is_general else worth
+    return _Weighed((one.is_urgent, capped, worth), one, finding)
 
 
 def _heaviest(case: Case) -> tuple[Heavy, ...]:

@@ -5,50 +5,58 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, at, own_frames
+from cubectl.profile.advice.case import BATCH_BYTES, Case, Suspect, at, own_frames
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Origin
+from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table
 from cubectl.units import format_duration, format_size
 
-_MANY_UPLOADS = 8
-_SMALL_BYTES, _BATCH_BYTES = 1 << 18, 1 << 11
+# A smaller upload that may be the step's input is not worth a question.
+_NOTABLE_BYTES = 1 << 19
 
 
 def uploads(case: Case) -> Iterator[Suspect]:
+    """Of what is likely the same in each step. The data itself is not recorded."""
     if not case.hooks or not case.graph:
         return
     sites: dict[Frame, list[tuple[Origin, Table]]] = defaultdict(list)
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
         if line := case.line_to_change(origin.stack):
             sites[line].append((origin, rows))
+    is_fed_from_outside = any(not _in_a_module(found[0][0].stack) for found in sites.values())
     for line, found in sites.items():
-        stack, test = found[0][0].stack, at(origin.stack for origin, _ in found)
-        rows = np.concatenate([rows for _, rows in found])
+        stack, rows = found[0][0].stack, np.concatenate([rows for _, rows in found])
         count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
         evidence = f"uploads {format_size(size)} a step" + f" in {count:.3g} pieces" * (count > 1)
-        is_weights = any("Param" in frame.function for frame in stack)
-        if is_weights or any(frame.module for frame in stack):
-            what = "load the weights" if is_weights else "make the tensor"
-            change = case.scaled(test, 0)
-            fix = f"{what} once, before the loop, and keep them on the device"
-            evidence += " as parameters" if is_weights else ", inside the model"
-            yield Suspect(
-                "recurring_upload", evidence, fix, case.time_saved(change), stack, line, change
-            )
-        elif count >= _MANY_UPLOADS and size < count * _SMALL_BYTES:
-            change = case.scaled(test, 1 / count)
-            fix = "gather the items into one `TensorData` on the host, and upload that"
-            yield Suspect(
-                "small_uploads", evidence, fix, case.time_saved(change), stack, line, change
-            )
-        elif size >= _BATCH_BYTES and not _on_a_loader(case, rows):
-            change = case.scaled(test, 0)
-            fix = "if the data is the same in each step, upload it once; else from another thread"
-            lost = case.time_saved(change)
-            yield Suspect("recurring_upload", evidence, fix, lost, stack, line, change, False)
+        change, is_sure = case.scaled(at(origin.stack for origin, _ in found), 0), True
+        if any("Param" in frame.function for frame in stack):
+            evidence += " as parameters"
+            fix = "load the weights once, before the loop, and keep them on the device"
+        elif _in_a_module(stack) and is_fed_from_outside:
+            evidence += ", inside the model"
+            fix = "make the tensor once, before the loop, and keep it on the device"
+        elif (size >= _NOTABLE_BYTES or _in_a_module(stack)) and not _on_a_loader(case, rows):
+            fix, is_sure = "if the data is the same in each step, upload it once", False
+        else:
+            continue
+        lost, is_input = case.time_saved(change), len(sites) == 1 and not is_sure
+        yield Suspect(
+            "recurring_upload",
+            evidence,
+            fix,
+            lost,
+            stack,
+            line,
+            change,
+            is_predictable=is_sure,
+            is_general=is_input,
+        )
+
+
+def _in_a_module(stack: Stack) -> bool:
+    return any(frame.module for frame in stack)
 
 
 def _on_a_loader(case: Case, rows: Table) -> bool:
@@ -89,35 +97,38 @@ def host_code(case: Case) -> Iterator[Suspect]:
         return
     pieces, steps = graph.pieces, case.periods[2]
     threads = [thread for thread, actor in graph.actors.items() if actor.role == "program"]
-    quiet, batches = case.doing(Doing.QUIET), case.doing(Doing.UPLOAD)
+    quiet, batches = case.quiet, case.doing(Doing.UPLOAD)
     quiet = quiet[np.isin(quiet["thread"], threads)]
     # A server's threads sleep until a request comes.
     states = (
         (State.WORKING,) if graph.excerpt.steps.are_requests else (State.WORKING, State.SLEEPING)
     )
     is_open = np.isin(pieces["thread"], threads) & np.isin(pieces["state"], states)
-    is_open &= pieces["end"] - pieces["start"] > 0
+    sites: dict[Frame, list[tuple[Origin, Table]]] = defaultdict(list)
     for origin, rows in case.by_stack(quiet):
+        sites[own_frames(origin.stack)[0]].append((origin, rows))
+    for line, found in sites.items():
+        origin, rows = found[0][0], np.concatenate([rows for _, rows in found])
         if (rows["end"] - rows["start"]).sum() < 0.02 * case.step_ns * steps:
             continue
-        is_own = is_open & np.isin(pieces["cause"], rows["cause"])
+        is_own = is_open & case.during(rows)
         change = Change(1.0 - is_own)
         lost = case.time_saved(change)
         is_batch = bool(
-            (np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= _BATCH_BYTES)).any()
+            (np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= BATCH_BYTES)).any()
         )
-        is_fed = is_batch and case.trains and not any(frame.module for frame in origin.stack)
+        is_fed = is_batch and case.trains and not _in_a_module(origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
         yield Suspect(
             "loader" if is_fed else "host_code",
             f"the program {'sleeps or waits' if asleep else 'computes'} for "
             f"{format_duration(lost)} a step before this line, and launches nothing",
-            "make the batches in other threads, as `DataLoaderBuilder::num_workers` does"
+            "make that data in other threads, as `DataLoaderBuilder::num_workers` does"
             if is_fed
             else "make that code cheaper, or run it beside the device's work",
             lost,
             origin.stack,
-            own_frames(origin.stack)[0],
+            line,
             change,
             is_predictable=is_fed,
         )

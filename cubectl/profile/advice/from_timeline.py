@@ -16,6 +16,7 @@ from cubectl.units import format_duration
 # The hooks tell these better, with their lines.
 _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
 _ONLY_LOST_TIME = ("recompiling", "periodic_stall")
+_GENERAL = ("stalls", "late_compilation")
 
 
 def timeline_findings(case: Case) -> Iterator[Suspect]:
@@ -23,6 +24,9 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         if case.hooks and case.graph and found.fault in _TOLD_BY_THE_HOOKS:
             continue
         origin = _compiled_for(case) if "compil" in found.fault else None
+        if found.fault == "recompiling" and origin and not _has_a_new_shape(case):
+            yield _late(case, f"{found.text}, though no shape is new", found.lost_per_step_ns)
+            continue
         yield Suspect(
             found.fault,
             found.text,
@@ -35,6 +39,7 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
             # Usual steps show what the slow ones would take without it.
             gain_ns=found.lost_per_step_ns if found.fault in _ONLY_LOST_TIME else None,
             is_urgent=found.fault == "leak",
+            is_general=found.fault in _GENERAL,
         )
 
 
@@ -44,27 +49,43 @@ def lone_compilation(case: Case) -> Iterator[Suspect]:
     for step in steps.outliers:
         lost = step.idle.compiling_ns
         if step.number in steps.set_apart and lost >= max(case.account.total_ns, 10**9):
-            origin = _compiled_for(case)
-            yield Suspect(
-                "late_compilation",
-                f"step {step.number} stops for {format_duration(lost)} to compile a new kernel",
-                "run every shape once at the start, with the compilation cache on",
-                0,
-                origin.stack if origin else (),
-                next(iter(own_frames(origin.stack)), None) if origin else None,
-            )
+            what = f"step {step.number} stops for {format_duration(lost)} to compile a new kernel"
+            yield _late(case, what, 0)
 
 
-def _compiled_for(case: Case) -> Origin | None:
-    """The origin of the longest compilation after start-up."""
+def _late(case: Case, evidence: str, lost_ns: int) -> Suspect:
+    stack = origin.stack if (origin := _compiled_for(case)) else ()
+    line = next(iter(own_frames(stack)), None)
+    fix = "it happens once for each kernel; with the compilation cache on, only in the first run"
+    return Suspect("late_compilation", evidence, fix, lost_ns, stack, line, is_general=True)
+
+
+def _longest_compilation(case: Case) -> Table | None:
+    """The hooks' launch, of those after start-up."""
     if not case.hooks or not (steps := case.account.steps):
         return None
     rows = case.hooks.launches
     rows = rows[rows["compiled"] & (rows["start"] >= case.account.starts[steps.settled])]
-    return (
-        case.origin(int(rows["cause"][(rows["end"] - rows["start"]).argmax()]))
-        if len(rows)
-        else None
+    return rows[(rows["end"] - rows["start"]).argmax()] if len(rows) else None
+
+
+def _compiled_for(case: Case) -> Origin | None:
+    launch = _longest_compilation(case)
+    return None if launch is None else case.origin(int(launch["cause"]))
+
+
+def _has_a_new_shape(case: Case) -> bool:
+    """Otherwise fusion has only found another plan for operations that ran before."""
+    assert case.hooks
+    assert case.trace
+    launch, rows = _longest_compilation(case), case.hooks.launches
+    assert launch is not None
+    before = np.unique(rows["cause"][rows["start"] < launch["start"]]).tolist()
+    known = {(one.place, one.operation) for cause in before for one in case.trace.cause(cause)}
+    places = {place for place, _ in known}
+    return any(
+        one.place in places and (one.place, one.operation) not in known
+        for one in case.trace.cause(int(launch["cause"]))
     )
 
 

@@ -1,39 +1,91 @@
 """Read-backs and syncs, which make the program wait until the device has run dry."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, at
-from cubectl.profile.host.graph import Change
+from cubectl.profile.advice.case import (
+    BATCH_BYTES,
+    BLOCKING,
+    SAME_MOMENT_NS,
+    Case,
+    Suspect,
+    at,
+    own_frames,
+)
+from cubectl.profile.advice.model import Kind
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Origin
-from cubectl.profile.model.pipeline import Doing
+from cubectl.profile.model.origins import Frame, Origin, Stack
+from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.profile.model.trace import Table
 from cubectl.units import format_duration, format_size
 
-_LARGE_BYTES = 1 << 16
+_LARGE_BYTES, _SCALAR_BYTES = 1 << 16, 8
+_CHOOSING = re.compile("Arg|Top|Sort|Categorical|Multinomial")
+_SAVING = re.compile(r"burn_(?:pack|store)::|Record")
+
+# A choice is a token or an action. The program goes on with that, or with a step's result.
+Purpose = Literal["sync", "scalar", "values", "large", "saving", "choice", "result"]
+
+
+class _Site(NamedTuple):
+    """The calls that one stack makes."""
+
+    purpose: Purpose
+    stacks: tuple[Stack, ...]
+    """That of the call, and before it any that asked for the data: `into_data` copies nothing."""
+    calls: Table
 
 
 def waits_for_the_device(case: Case) -> Iterator[Suspect]:
     if not case.hooks or not case.graph:
         return
-    calls, steps = case.doing(Doing.READ, Doing.SYNC), case.periods[2]
-    sites: dict[tuple[Frame, int], list[tuple[Origin, Table]]] = defaultdict(list)
+    calls, groups = case.doing(Doing.READ, Doing.SYNC), defaultdict(list)
     for origin, rows in case.by_stack(calls):
         for doing in np.unique(rows["doing"]).tolist():
-            if line := case.line_to_change(origin.stack):
-                sites[line, doing].append((origin, rows[rows["doing"] == doing]))
-    for (line, doing), found in sites.items():
-        rows = np.sort(np.concatenate([rows for _, rows in found]), order="start")
-        origins, count = [origin for origin, _ in found], len(rows) / steps
-        is_result = count < 1.5 and _ends_the_step(case, rows, calls)
-        size = int(rows["value"].sum() / steps) if doing == Doing.READ else 0
-        if is_result and size >= _LARGE_BYTES:
-            yield _large_read(case, origins, line, size)
-        elif not is_result or case.trains:
-            yield _wait(case, origins, line, count, Doing(doing), is_result)
+            site = _site(case, origin, rows[rows["doing"] == doing], calls)
+            groups[site.purpose, own_frames(site.stacks[0])[0]].append(site)
+    for (purpose, innermost), sites in groups.items():
+        if purpose not in ("choice", "result"):
+            lines = {case.line_to_change(site.stacks[0]) for site in sites}
+            yield _suspect(case, sites, lines.pop() if len(lines) == 1 else innermost)
+
+
+def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
+    steps = case.periods[2]
+    asking, computing = _lead_up(case, rows[-1], calls)
+    is_last = len(rows) / steps < 1.5 and _ends_the_step(case, rows, calls)
+    purpose: Purpose = "scalar" if rows["value"].max() <= _SCALAR_BYTES else "values"
+    if rows["doing"][0] == Doing.SYNC:
+        purpose = "sync"
+    elif any(_SAVING.search(frame.function) for frame in origin.stack):
+        purpose = "saving"
+    elif rows["value"].mean() >= _LARGE_BYTES:
+        purpose = "large"
+    elif computing and _CHOOSING.search(computing):
+        purpose = "choice"
+    if is_last and not case.trains and purpose != "large":
+        purpose = "result"
+    return _Site(purpose, (*asking, origin.stack), rows)
+
+
+def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], str | None]:
+    """The stacks that waited for a call's data, and the name of the operation before them."""
+    earlier = calls["end"][(calls["thread"] == call["thread"]) & (calls["end"] <= call["start"])]
+    tasks = case.asked[case.asked["sender"] == call["thread"]]
+    first, stop = tasks["sent"].searchsorted([earlier.max(initial=0), call["start"]])
+    asking: list[Stack] = []
+    for task in tasks[first:stop][::-1]:
+        origin = case.origin(int(task["cause"]))
+        if task["work"] in (Work.OPERATION, Work.LAUNCH, Work.UPLOAD):
+            return asking, origin.operation.name if origin and origin.operation else None
+        is_read = origin and any("_data" in frame.function for frame in origin.stack)
+        if task["work"] == Work.OTHER and origin and origin.place and is_read:
+            asking.append(origin.stack)
+    return asking, None
 
 
 def _ends_the_step(case: Case, rows: Table, calls: Table) -> bool:
@@ -50,60 +102,63 @@ def _ends_the_step(case: Case, rows: Table, calls: Table) -> bool:
     return bool(firsts) and bool(np.isin(firsts, rows["start"]).mean() > 0.5)
 
 
-def _wait(
-    case: Case, origins: list[Origin], line: Frame, count: float, doing: Doing, is_result: bool
-) -> Suspect:
+def _suspect(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
     assert case.graph
-    pieces, edges, test = case.graph.pieces, case.graph.edges, at(one.stack for one in origins)
-    blocking = (State.FOR_REPLY, State.FOR_DEVICE)
-    dropped = np.isin(edges["wait"], blocking) & (case.share(edges["cause"], test) > 0)
+    purpose, calls = sites[0].purpose, np.concatenate([site.calls for site in sites])
+    pieces, test = case.graph.pieces, at(stack for site in sites for stack in site.stacks)
+    count, size = len(calls) / case.periods[2], int(calls["value"].sum() / case.periods[2])
     change = case.scaled(test, 0)
-    is_program = [thread for thread, actor in case.graph.actors.items() if actor.role == "program"]
-    waited = np.isin(pieces["wait"], blocking) & np.isin(pieces["thread"], is_program)
-    waited &= np.asarray(change.pieces) < 1
-    lost = int((pieces["end"] - pieces["start"])[waited].sum()) / case.graph.step_count
+    is_waiting = np.isin(pieces["wait"], BLOCKING) & np.isin(pieces["thread"], calls["thread"])
+    is_waiting &= np.asarray(change.pieces) < 1
+    waited = int((pieces["end"] - pieces["start"])[is_waiting].sum()) / case.graph.step_count
     often = "once" if round(count, 1) == 1 else f"{count:.3g} times"
-    what = "reads a value back" if doing == Doing.READ else "syncs"
-    fix = "remove the `sync()`: work on one stream runs in order without it"
-    if is_result:
+    kind: Kind = "sync" if purpose == "sync" else "read_back"
+    what = {"sync": "syncs", "scalar": "reads a value back"}.get(purpose, "reads values back")
+    evidence = (
+        f"{what} {often} a step and waits {format_duration(waited)} for it; the device then has "
+        "nothing queued"
+    )
+    fix = "drop the check, or keep the values as tensors and read them once, at the step's end"
+    if purpose == "sync":
+        fix = "remove the `sync()`: work on one stream runs in order without it"
+    elif case.trains and count < 1.5:
         fix = "keep it as a tensor, and read it only every tenth step or so"
-    elif doing == Doing.READ:
-        fix = "drop the check, or keep the values as tensors and read them once, at the step's end"
+    if purpose == "values":
+        fix = f"unless the next operation needs them, {fix}"
+    dropped = case.waits_of(test)
+    if purpose in ("large", "saving"):
+        is_after = case.during(_code_after(case, calls)) & (pieces["state"] <= State.SLEEPING)
+        change = change._replace(pieces=np.where(is_after, 0.0, change.pieces))
+        kind, waited = "large_read_back", case.time_saved(change)
+        what = "saves" if purpose == "saving" else "reads back"
+        evidence = (
+            f"{what} {format_size(size)} a step; the copy and the code after it take "
+            f"{format_duration(waited)}"
+        )
+        fix = "reduce it on the device first, as with `argmax` or `sum`, or read it less often"
+        fix = "save it less often" if purpose == "saving" else fix
+        if not case.trains and _ends_the_step(case, calls, case.doing(Doing.READ, Doing.SYNC)):
+            # A smaller result must still be waited for.
+            dropped[:] = False
+            is_kept = ~is_after & ~case.during(calls)
+            change = change._replace(pieces=np.where(is_kept, 1.0, change.pieces))
+    change = change._replace(dropped=dropped)
     return Suspect(
-        "read_back" if doing == Doing.READ else "sync",
-        f"{what} {often} a step and waits {format_duration(lost)} for it; the device then has "
-        "nothing queued",
-        fix,
-        lost,
-        origins[0].stack,
-        line,
-        change._replace(dropped=dropped),
+        kind, evidence, fix, waited, sites[0].stacks[0], line, change, purpose != "values"
     )
 
 
-def _large_read(case: Case, origins: list[Origin], line: Frame, size: int) -> Suspect:
-    """The copy, and what the program then computes from it before its next operation."""
-    assert case.graph
-    test, pieces = at(one.stack for one in origins), case.graph.pieces
-    is_own = case.share(pieces["cause"], test) > 0
-    is_after = np.zeros(len(pieces), np.bool_)
-    ends = is_own & (pieces["wait"] == State.FOR_DEVICE)
-    for last in np.flatnonzero(ends[:-1] & ~ends[1:]).tolist():
-        following = pieces[last + 1 : last + 8]
-        is_after[last + 1 + int((following["end"] - following["start"]).argmax())] = True
-    work = case.graph.excerpt.work
-    is_copy = (work["launch"] < 0) & (case.share(work["cause"], test) > 0)
-    change = Change(
-        np.where(is_after & (pieces["state"] == State.WORKING), 0.0, 1.0), 1.0 - is_copy
-    )
-    lost = case.time_saved(change)
-    return Suspect(
-        "large_read_back",
-        f"reads {format_size(size)} back in each step; the copy and the code after it take "
-        f"{format_duration(lost)}",
-        "reduce it on the device first, with `argmax`, `topk` or `sum`, and read only the result",
-        lost,
-        origins[0].stack,
-        line,
-        change,
-    )
+def _code_after(case: Case, reads: Table) -> Table:
+    """What a thread computes from the data, up to its next event. Making a batch is not that."""
+    assert case.hooks
+    quiet, uploads = case.quiet, case.hooks.doing(Doing.UPLOAD)
+    waits = case.hooks.doing(Doing.WAITING_FOR_DEVICE)
+    is_after = np.zeros(len(quiet), np.bool_)
+    for thread in np.unique(reads["thread"]).tolist():
+        own = waits[waits["thread"] == thread]
+        begun = reads["start"][reads["thread"] == thread]
+        ends = np.sort(np.append(own["end"], 0)[own["start"].searchsorted(begun)])
+        since = quiet["start"] - np.append(ends, 0)[ends.searchsorted(quiet["start"], "right") - 1]
+        is_after |= (quiet["thread"] == thread) & (since < SAME_MOMENT_NS)
+    is_feeding = np.isin(quiet["cause"], uploads["cause"][uploads["value"] >= BATCH_BYTES])
+    return quiet[is_after & ~(is_feeding & case.trains)]

@@ -7,6 +7,8 @@ from cubectl.profile.host.wording import BOUNDS
 from cubectl.units import counted, format_duration
 
 NOTHING = "Nothing was found that would gain 2% of a step."
+_WITHOUT_A_GAIN = {"no_compilation_cache": "a slow start", "late_compilation": "one slow step"}
+_WITHOUT_A_GAIN |= {"leak": "memory grows", "kept_graph": "memory grows"}
 
 
 def opening(result: Explanation) -> Iterator[str]:
@@ -20,7 +22,7 @@ def gain(finding: Finding, step_ns: int) -> str:
         return f"gains {_of_a_step(finding.gain_ns, step_ns)}"
     if finding.lost_ns:
         return f"at most {format_duration(finding.lost_ns)} a step at stake"
-    return "a fault" if finding.kind != "no_compilation_cache" else "a slow start"
+    return _WITHOUT_A_GAIN.get(finding.kind, "a fault")
 
 
 def _of_a_step(ns: int, step_ns: int) -> str:

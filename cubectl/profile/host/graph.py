@@ -42,6 +42,8 @@ class Change(NamedTuple):
     work: Factors = 1.0
     dropped: NDArray[np.bool_] | bool = False
     """Edges."""
+    lags: Factors = 1.0
+    """For each piece of work, the pause before it: a launch that is gone needs none."""
 
 
 class Path(NamedTuple):
@@ -102,7 +104,8 @@ class Graph:
         lengths = (pieces["end"] - pieces["start"]) * (pieces["state"] <= State.WAKING)
         along = np.bincount(pieces["node"], lengths * self.base * change.pieces, self.node_count)
         times = np.append((work["end"] - work["start"]) * change.work, 0)
-        weights = edges["ns"] + times[edges["work"]] + along[edges["target"]] * edges["is_along"]
+        lags = edges["ns"] * np.append(np.broadcast_to(change.lags, len(work)), 1)[edges["work"]]
+        weights = lags + times[edges["work"]] + along[edges["target"]] * edges["is_along"]
         return np.where(change.dropped, -np.inf, weights)
 
     @cached_property

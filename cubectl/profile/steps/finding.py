@@ -21,6 +21,8 @@ NO_STEPS = "the launches do not repeat, so there are no steps"
 NO_STEPS_FIX = "record four steps or more, or name the kernel that begins one with --step-at"
 SLOW_START = 1.5
 """A first step that takes so much longer than the others is start-up."""
+# Beside one compilation, a few kernels may be loaded from the cache.
+_LONE_SHARE = 0.9
 
 
 def find_steps(
@@ -82,9 +84,10 @@ def _completed(cut: Cut, sequence: Sequence, process: int | None) -> Steps:
     steady = np.arange(len(cut)) >= settled
     if sequence.trace and cut.spans:
         # Burn's fusion may find one more plan at any time. Compiling it is late start-up.
-        compiling = np.flatnonzero(steady & _compile(cut, sequence.trace, process))
-        if len(compiling) == 1 < steady.sum() and compiling[0] in novel:
-            steady[compiling] = False
+        compiling = steady * _compiling_ns(cut, sequence.trace, process)
+        is_lone = compiling.max() > _LONE_SHARE * compiling.sum()
+        if is_lone and steady.sum() > 1 and compiling.argmax() in novel:
+            steady[compiling.argmax()] = False
         is_whole = steady & _have_all_records(cut, sequence.trace, process)
         steady = is_whole if is_whole.any() else steady & (cut.sizes > 0)
     shared = {field.name: getattr(cut, field.name) for field in fields(Cut)}
@@ -148,15 +151,17 @@ def _is_cold(cut: Cut, step: int, launches: Launches, process: int | None) -> bo
     assert cut.spans
     durations = cut.spans[1] - cut.spans[0]
     is_slow = durations[step] > SLOW_START * np.median(durations[step + 1 :])
-    return bool(is_slow or _compile(cut, launches, process)[step])
+    return bool(is_slow or _compiling_ns(cut, launches, process)[step])
 
 
-def _compile(cut: Cut, trace: Trace, process: int | None) -> NDArray[np.bool_]:
+def _compiling_ns(cut: Cut, trace: Trace, process: int | None) -> Integers:
+    """By the step in which each compilation begins. One of no length counts too."""
     assert cut.spans
     host = trace.host
-    moments = host["start"][(host["process"] == process) & (host["kind"] == HostWork.COMPILING)]
-    before, after = np.searchsorted(moments, cut.spans)
-    return np.asarray(after > before)
+    own = host[(host["process"] == process) & (host["kind"] == HostWork.COMPILING)]
+    so_far = np.append(0, np.cumsum(own["end"] - own["start"] + 1))
+    before, after = so_far[np.searchsorted(own["start"], cut.spans)]
+    return np.asarray(after - before)
 
 
 def _have_all_records(cut: Cut, trace: Trace, process: int | None) -> NDArray[np.bool_]:

@@ -125,7 +125,10 @@ class TimelineBuilder:
         self._busy_ns += busy_ns
         self._copies.append(trace.copies)
         self._timer = trace.timer
-        if untimed := int(np.count_nonzero(trace.durations_ns < 0)):
+        # Those that a program did not wait for before it ended leave no gap.
+        is_timed = trace.durations_ns >= 0
+        last = int(trace.starts_ns.max(where=is_timed, initial=0))
+        if untimed := int(np.count_nonzero(~is_timed & (trace.starts_ns <= last))):
             lacking = counted(untimed, "launch has", "launches have")
             self._notes.append(f"{trace.name}: {lacking} no times, so the device seems idler")
         self._has_calls &= trace.leads_ns is not None

@@ -69,7 +69,7 @@ def described(found: model.Evidence, steps: model.Steps) -> model.Finding:
 def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, str]:
     count, cause = found.count or 0, CAUSES[found.cause or "unknown"]
     usual, slow = (format_duration(ns or 0) for ns in (found.usual_ns, found.slow_ns))
-    look = "compare a slow step with a usual one, as `--step N` lists them"
+    look = "compare a slow step with a usual one, as `profile timeline --step N` lists them"
     match found.fault:
         case "recompiling":
             return (
