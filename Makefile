@@ -53,7 +53,7 @@ bench: .venv/test-installed
 
 # On a machine with an NVIDIA GPU. GPU=cuda runs one file of tests/gpu; ARGS=--record also writes
 # the recordings.
-GPU ?= cuda vulkan timeline recording origins
+GPU ?= cuda vulkan timeline recording origins explain
 gpu: .venv/test-installed
 	for name in $(GPU); do $(BIN)/python -m tests.gpu.$$name $(ARGS) || exit; done
 

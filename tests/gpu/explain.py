@@ -8,7 +8,9 @@ import argparse
 import json
 import shutil
 import subprocess
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -20,32 +22,45 @@ from tests.support import CUBECTL
 MEASURED = "measured.json"
 
 
-def step_ns(job):
-    times = burn_runs.own_clock(job.run("alone"))
-    return mean(times[len(times) // 4 :])
+def mean_step_ns(output):
+    times = burn_runs.own_clock(output)
+    return round(mean(times[len(times) // 4 :]))
 
 
 def measure(program, backend, mistakes, rounds, kept):
+    """What is measured is saved as it comes, since a GPU may be lent for a fixed time."""
     with TemporaryDirectory() as scratch:
-        jobs, pairs = {}, {}
+
+        def job_of(name, flags):
+            (folder := Path(scratch, "-".join([name, *(flag[2:] for flag in flags)]))).mkdir()
+            return Job(folder, program, backend, [name, *JOBS[name].split(), *flags])
+
+        jobs, pairs, times = {}, {}, defaultdict(lambda: defaultdict(list))
         for mistake in mistakes:
             name, mended = real_jobs.MISTAKES[mistake]
-            for flags in ([f"--{mistake}"], mended):
+            for flags in (mended, [f"--{mistake}"], []):
                 if (label := "-".join([name, *(flag[2:] for flag in flags)])) not in jobs:
-                    (folder := Path(scratch, label)).mkdir()
-                    jobs[label] = Job(folder, program, backend, [name, *JOBS[name].split(), *flags])
-                    (jobs[label].folder / "src").symlink_to(real_jobs.SOURCE / "src")
+                    jobs[label] = job_of(name, flags)
                 pairs.setdefault(mistake, []).append(label)
-        with ThreadPoolExecutor() as pool:  # Compiles and tunes.
-            list(pool.map(step_ns, jobs.values()))
-        times = [{label: step_ns(job) for label, job in jobs.items()} for _ in range(rounds)]
-        for label, job in jobs.items():
-            job.run("origins")
-            shutil.copytree(job.folder / "origins", kept / label)
-    steps = {label: round(median(each[label] for each in times)) for label in jobs}
-    (kept / MEASURED).write_text(json.dumps({"steps": steps, "pairs": pairs}, indent=1))
+
+        def warm(label):
+            """Compiles and tunes what the plain job has not."""
+            if (plain := label.partition("-")[0]) != label:
+                shutil.copytree(jobs[plain].folder / "target", jobs[label].folder / "target")
+            jobs[label].run("alone")
+
+        for are_plain in (True, False):
+            with ThreadPoolExecutor(len(jobs)) as pool:
+                list(pool.map(warm, [label for label in jobs if (label in JOBS) == are_plain]))
+        for way in ["alone", "origins", *["alone"] * (rounds - 1)]:
+            for label, job in jobs.items():
+                times[label][way].append(mean_step_ns(job.run(way)))
+                if way == "origins":
+                    shutil.copytree(job.folder / way, kept / label)
+                (kept / MEASURED).write_text(json.dumps({"times": times, "pairs": pairs}))
 
 
+@cache
 def explained(kept, label):
     command = [*CUBECTL, "--no-config", "explain", label, "--json"]
     return json.loads(subprocess.run(command, cwd=kept, capture_output=True, check=True).stdout)
@@ -57,29 +72,30 @@ def score(kept):
     shutil.copytree(real_jobs.SOURCE / "src", kept / "src", dirs_exist_ok=True)
     print("| Mistake | Step | Real gain | First finding | Named | Predicted | Close |")
     print("|---|---:|---:|---|---|---:|---|")
-    for mistake, (faulty, mended) in measured["pairs"].items():
-        step, found = measured["steps"][faulty], explained(kept, faulty)
-        gain, wanted = (
-            step - measured["steps"][mended],
-            vars(real_jobs.line_of(f"mistake: {mistake}")),
-        )
-        first = next(iter(found["findings"]), {"kind": "none", "place": None, "stack": []})
+    steps = {label: median(times["alone"]) for label, times in measured["times"].items()}
+    for mistake, (mended, faulty, _) in measured["pairs"].items():
+        step, findings = steps[faulty], explained(kept, faulty)["findings"]
+        gain, wanted = step - steps[mended], vars(real_jobs.line_of(f"mistake: {mistake}"))
+        first = next(iter(findings), {"kind": "none", "place": None, "stack": [], "gain_ns": 0})
         lines = [first["place"], *({"file": f["file"], "line": f["line"]} for f in first["stack"])]
-        is_new = first["kind"] not in [one["kind"] for one in explained(kept, mended)["findings"]]
-        predicted = first.get("gain_ns") if wanted in lines or is_new else 0
+        usual = [(one["kind"], one["place"]) for one in explained(kept, mended)["findings"]]
+        # A finding that the mended job has too promises nothing for the mistake.
+        predicted = 0 if (first["kind"], first["place"]) in usual else first["gain_ns"]
         is_close = predicted is not None and abs(predicted - gain) <= max(0.25 * gain, 0.05 * step)
         shown = "none" if predicted is None else f"{predicted / 1e6:.2f} ms"
         print(
             f"| `{mistake}` | {step / 1e6:.2f} ms | {gain / 1e6:.2f} ms | `{first['kind']}` | "
             f"{'yes' if wanted in lines else 'no'} | {shown} | {'yes' if is_close else 'no'} |"
         )
-    for label in dict.fromkeys(mended for _, mended in measured["pairs"].values()):
-        found = explained(kept, label)
-        promises = [(one["kind"], one["place"], one["gain_ns"]) for one in found["findings"]]
-        large = [one for one in promises if (one[2] or 0) > 0.05 * found["step_ns"]]
-        print(
-            f"mended {label}: {found['step_ns'] / 1e6:.2f} ms; promises over 5%: {large or 'none'}"
-        )
+    for label in dict.fromkeys(mended for mended, *_ in measured["pairs"].values()):
+        promises = [
+            (one["kind"], one["place"], one["gain_ns"])
+            for one in explained(kept, label)["findings"]
+            if (one["gain_ns"] or 0) > 0.05 * steps[label]
+        ]
+        print(f"mended {label}: promises over 5%: {promises or 'none'}")
+    costs = [times["origins"][0] / steps[label] - 1 for label, times in measured["times"].items()]
+    print(f"recording costs {median(costs):+.1%} ({min(costs):+.1%} to {max(costs):+.1%})")
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -154,3 +155,16 @@ def test_cargo_s_command_is_built_and_recorded(cubectl, program, monkeypatch, tm
     found = cubectl("profile", "layers", tmp_path / "run", "--by", "line", "--json").json
     assert row_at(found, "ladder: optimizer")["phases"]["optimizer_ns"]
     assert os.fsencode(project.folder) not in (tmp_path / "run/run-1.stacks.json").read_bytes()
+
+
+def test_samples_name_the_line_that_a_loader_spends_its_time_at(cubectl, record):
+    record("learner --slow-loader --augment-us 600000 --workers 1 --steps 8 --width 8")
+    found = next(f for f in cubectl("explain", "--json").json["findings"] if f["kind"] == "loader")
+    assert found["place"] == vars(real_jobs.line_of("mistake: slow-loader"))
+
+
+def test_the_line_that_keeps_a_server_s_results_is_found_in_the_source(cubectl, record):
+    shutil.copytree(real_jobs.SOURCE / "src", "src")
+    record("server --history --steps 16")
+    [first, *_] = cubectl("explain", "--json").json["findings"]
+    assert (first["kind"], first["place"]) == ("leak", vars(real_jobs.line_of("mistake: history")))

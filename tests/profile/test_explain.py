@@ -25,6 +25,7 @@ from tests.support import RECORDINGS
 
 FORWARD = line(20)
 PARAMETER = Frame("burn_core::module::Param::from_data")
+SAVING = Frame("burn_pack::writer::Writer::write_tensors")
 
 
 def in_the_model(number):
@@ -42,6 +43,17 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             burn.upload(PARAMETER, line(70, "app::Model::load"), line(11), size=1 << 22)
         for _ in range(64 * has("items")):
             burn.upload(line(12), size=64)
+        for _ in range(16 if has("one by one") else has("act")):
+            burn.upload(line(13), size=256)
+            burn.operate(line(14), name="Matmul", shape=(8, 8), time=3)
+            burn.operate(line(14), name="ArgMax", time=2)
+            burn.read(line(14))
+        if has("nap"):
+            start = burn.now[PROGRAM]
+            burn.wait(PROGRAM, Doing.QUIET, start + 3000, burn.cause((line(10),)))
+            seen = {"thread": PROGRAM, "doing": Doing.SAMPLE, "value": 0}
+            seen["cause"] = burn.cause((line(80, "app::augment"), line(15)))
+            burn.spans.append(seen | {"start": start + 1000, "end": start + 1000})
         for layer in range(8):
             for number in range(30, 48):
                 time = kernel / (speed if speed and number == 30 else 1)
@@ -69,6 +81,8 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         if trains:
             with burn.span(PROGRAM, Doing.BACKWARD):
                 burn.operate(line(22), name="Adam", phase="optimizer")
+        for _ in range(6 * has("saving")):
+            burn.read(SAVING, line(24), size=1 << 22)
         if not trains or has("loss"):
             burn.read(line(23), size=1 << 24 if has("logits") else 4)
     return burn.trace()
@@ -93,6 +107,8 @@ def explained(trace, *questions, **circumstances):
         ("rows", {}, "small_launches", 50),
         ("loader", {"trains": True}, "loader", 60),
         ("own loader", {"trains": True}, "loader", 10),
+        ("nap", {"trains": True}, "host_code", 15),
+        ("saving", {"trains": True}, "large_read_back", 24),
     ],
 )
 def test_a_mistake_is_named_first_with_its_line_and_its_gain(mistake, options, kind, number):
@@ -103,6 +119,23 @@ def test_a_mistake_is_named_first_with_its_line_and_its_gain(mistake, options, k
     assert true_gain > 0.1 * faulty.step_ns
     assert faulty.replay_ns == pytest.approx(faulty.step_ns, rel=0.01)
     assert [one for one in mended.findings if one.gain_ns] == []
+
+
+def test_items_that_are_taken_one_by_one_are_one_finding():
+    faulty, mended = (explained(job(one, trains=True)) for one in ("one by one", "act"))
+    [found] = (one for one in faulty.findings if one.gain_ns)
+    assert (found.place.line, found.fix[-9:]) == (13, "one batch")
+    assert found.gain_ns == pytest.approx(faulty.step_ns - mended.step_ns, abs=0.1 * faulty.step_ns)
+
+
+def test_a_choice_that_the_program_goes_on_with_is_no_needless_read():
+    assert "read_back" not in [one.kind for one in explained(job("act", trains=True)).findings]
+
+
+def test_a_mistake_comes_before_a_general_remark():
+    found = explained(job("check", "narrow")).findings
+    assert [one.kind for one in found[:2]] == ["read_back", "few_blocks"]
+    assert found[1].lost_ns > found[0].gain_ns
 
 
 @pytest.mark.parametrize("mistake", ["items", "rows", "own loader"])

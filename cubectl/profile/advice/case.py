@@ -17,6 +17,7 @@ from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Attributed, Frame, Line, Origin, Stack, main_origin
 from cubectl.profile.model.pipeline import Build, Doing, Hooks
 from cubectl.profile.model.trace import Table, spans
+from cubectl.profile.origins.memory import DeviceMemory, memory_of
 from cubectl.profile.origins.shares import Share, shares_of
 from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.model import DeviceTimeline
@@ -108,6 +109,10 @@ class Case:
         return list(shares_of(self.steady)) if self.steady else []
 
     @cached_property
+    def memory(self) -> DeviceMemory | None:
+        return memory_of(self.account.lane.whole, self.account.steps)
+
+    @cached_property
     def trains(self) -> bool:
         return any(one.origin and one.origin.phase == "optimizer" for one in self.shares)
 
@@ -139,14 +144,11 @@ class Case:
         for thread in np.unique(rows["thread"]).tolist():
             own, tasks = rows[rows["thread"] == thread], self.asked[self.asked["sender"] == thread]
             inside = Intervals.union(spans(blocked[blocked["thread"] == thread]))
-            own, tasks = (
-                own[~inside.hold((own["start"] + own["end"]) // 2)],
-                tasks[tasks["cause"] > 0],
-            )
+            own = own[~inside.hold((own["start"] + own["end"]) // 2)]
+            tasks = tasks[tasks["cause"] > 0]
             later = np.append(tasks["cause"], 0)[tasks["sent"].searchsorted(own["end"])]
-            goes_on = (own["cause"][:-1] == 0) & (
-                own["start"][1:] - own["end"][:-1] < SAME_MOMENT_NS
-            )
+            goes_on = own["start"][1:] - own["end"][:-1] < SAME_MOMENT_NS
+            goes_on &= own["cause"][:-1] == 0
             firsts = np.flatnonzero(np.append(True, ~goes_on)[: len(own)])
             own["cause"] = np.where(own["cause"] > 0, own["cause"], later)
             parts.append(joined := own[np.append(firsts, len(own))[1:] - 1])
@@ -265,10 +267,6 @@ def at(stacks: Iterable[Stack]) -> Callable[[Origin], bool]:
     """Whether an origin has one of these stacks, by the user's own lines."""
     wanted = {own_frames(stack) for stack in stacks}
     return lambda origin: own_frames(origin.stack) in wanted
-
-
-def through(place: Line) -> Callable[[Origin], bool]:
-    return lambda origin: any(frame.place == place for frame in origin.stack)
 
 
 def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame | None:

@@ -105,7 +105,9 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
         if case.graph:
             shares = case.share(case.graph.excerpt.work["cause"], origins.__contains__)
             change = Change(work=1 - shares * (1 - ideal / _WITHIN_REACH / time))
-        odd = _odd_size(origin)
+        odd, frames = _odd_size(origin), own_frames(origin.stack)
+        files = sorted({frame.file or "" for frame in frames})
+        literal = odd and case.circumstances.find_line(rf"\b(?:{odd}|{odd:_})\b", files)
         yield Suspect(
             "slow_matmul",
             f"matmuls and convolutions take {format_duration(time / case.step_count)} a step at "
@@ -117,7 +119,7 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
             else _tuning(case, "try `f16` or `bf16`, or a larger batch"),
             time / case.step_count,
             origin.stack,
-            next(iter(own_frames(origin.stack)), None),
+            literal or next(iter(frames), None),
             change,
             is_predictable=False,
             is_general=not is_odd,

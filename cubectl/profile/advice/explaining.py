@@ -111,11 +111,14 @@ def _error(graph: Graph) -> float:
 def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
     kinds = {one.kind for one in suspects}
     has_growing_line = any(one.kind == "growth" and one.line for one in suspects)
+    stalling = ("loader", "host_code", "large_read_back")
+    named_stall = max((one.lost_ns for one in suspects if one.kind in stalling), default=0)
     return [
         one
         for one in suspects
         if not _TOLD_BY.get(one.kind, set()) & kinds
         and not (one.kind == "growth" and has_growing_line and not one.line)
+        and not (one.kind in ("periodic_stall", "stalls") and one.lost_ns < 2 * named_stall)
     ]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import BATCH_BYTES, Case, Suspect, at, own_frames
+from cubectl.profile.advice.case import Case, Suspect, at, own_frames
+from cubectl.profile.advice.sampled import line_during
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Frame, Origin, Stack
@@ -76,17 +77,18 @@ def starving_loader(case: Case) -> Iterator[Suspect]:
     is_loading = np.isin(pieces["thread"], loads["thread"]) & (pieces["state"] == State.WORKING)
     causes, ids = np.unique(pieces["cause"][is_loading], return_inverse=True)
     ranked = causes[np.argsort(-np.bincount(ids, lengths[is_loading]))].tolist()
-    origin = next((one for one in map(case.origin, ranked) if one and one.place), None)
+    stack = next((one.stack for one in map(case.origin, ranked) if one and one.place), ())
+    seen = line_during(case, case.hooks.doing(Doing.LOAD), stack)
     each, workers = int((loads["end"] - loads["start"]).mean()), len(np.unique(loads["thread"]))
     yield Suspect(
         "loader",
         f"the step waits {format_duration(waited)} for its batch: {workers} "
         f"{'worker takes' if workers == 1 else 'workers take'} {format_duration(each)} for each, "
-        "most of it in the code before this line",
+        f"most of it {'at' if seen else 'before'} this line",
         "raise `num_workers`, or move the decoding and augmenting out of the batcher",
         waited,
-        origin.stack if origin else (),
-        own_frames(origin.stack)[0] if origin else None,
+        seen.stack if seen else stack,
+        seen.line if seen else next(iter(own_frames(stack)), None),
         Change(dropped=graph.edges["wait"] == State.FOR_LOADER, pieces=1.0 - is_loading),
     )
 
@@ -114,21 +116,22 @@ def host_code(case: Case) -> Iterator[Suspect]:
         is_own = is_open & case.during(rows)
         change = Change(1.0 - is_own)
         lost = case.time_saved(change)
-        is_batch = bool(
-            (np.isin(batches["cause"], rows["cause"]) & (batches["value"] >= BATCH_BYTES)).any()
-        )
+        is_batch = bool(np.isin(batches["cause"], rows["cause"]).any())
         is_fed = is_batch and case.trains and not _in_a_module(origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
+        seen = line_during(case, rows, origin.stack)
         yield Suspect(
             "loader" if is_fed else "host_code",
             f"the program {'sleeps or waits' if asleep else 'computes'} for "
-            f"{format_duration(lost)} a step before this line, and launches nothing",
+            f"{format_duration(lost)} a step {'at' if seen else 'before'} this line, "
+            "and launches nothing",
             "make that data in other threads, as `DataLoaderBuilder::num_workers` does"
             if is_fed
-            else "make that code cheaper, or run it beside the device's work",
+            else "take that out of the step, or run it in another thread",
             lost,
-            origin.stack,
-            line,
+            seen.stack if seen else origin.stack,
+            seen.line if seen else line,
             change,
-            is_predictable=is_fed,
+            # Inference may need the result before it can go on.
+            is_predictable=is_fed or bool(seen and (asleep or case.trains)),
         )

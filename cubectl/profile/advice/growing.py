@@ -1,5 +1,6 @@
 """What changes from step to step: shapes, memory, and autodiff graphs that nothing uses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,14 +9,15 @@ import numpy as np
 from cubectl.profile.advice.case import Case, Suspect, own_frames, setting_apart
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Origin, Stack
+from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing
-from cubectl.profile.origins.memory import memory_of
 from cubectl.profile.timeline.causes import Cause
 from cubectl.units import format_duration, format_size
 
 _SAMPLED_STEPS = 12
 _FEWEST_SHAPES = 3
+_KEEPING = r"\.(?:push|push_back|push_front|insert)\("
+_ASSIGNMENT = re.compile(r"\s*(?:let (?:mut )?)?(\w+)(?::[^=]+)? = ")
 
 
 def changing_shapes(case: Case) -> Iterator[Suspect]:
@@ -108,7 +110,6 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
 
 
 def _leaks(case: Case) -> list[tuple[int, tuple[object, ...], Stack]]:
-    found = memory_of(case.account.lane.whole, case.account.steps)
     stacks = {
         tuple(frame.place for frame in own_frames(one.origin.stack)): one.origin.stack
         for one in case.shares
@@ -116,7 +117,7 @@ def _leaks(case: Case) -> list[tuple[int, tuple[object, ...], Stack]]:
     }
     return [
         (leak.bytes_per_step, leak.callers, stacks.get(leak.callers, ()))
-        for leak in (found.leaks if found else ())
+        for leak in (case.memory.leaks if case.memory else ())
     ]
 
 
@@ -124,17 +125,31 @@ def leaks(case: Case) -> Iterator[Suspect]:
     """Scalars that are kept for a plot are no leak: it has to matter within 10,000 steps."""
     if not case.hooks or not (found := _leaks(case)):
         return
-    size, memory = sum(size for size, _, _ in found), case.timeline.memory
-    if 10_000 * size < (memory.peak_bytes if memory else 0):
+    size = sum(size for size, _, _ in found)
+    if case.memory and 10_000 * size < case.memory.peak_bytes:
         return
     stack = found[0][2]
-    line = setting_apart([one for _, _, one in found if one] or [stack], ())
+    keeper = _keeper(case, stack)
+    what = "this line keeps tensors" if keeper else "tensors made here outlive their step"
     yield Suspect(
         "leak",
-        f"tensors made here outlive their step: memory grows by {format_size(size)} a step",
-        "find what holds the result, such as a list, and keep a number or `into_data()` instead",
+        f"{what}: memory grows by {format_size(size)} a step",
+        "find what holds the result, such as a list, and " * (not keeper)
+        + "keep a number instead, or only the last few",
         0,
         stack,
-        line,
+        keeper or setting_apart([one for _, _, one in found if one] or [stack], ()),
         is_urgent=True,
     )
+
+
+def _keeper(case: Case, stack: Stack) -> Frame | None:
+    """The line that puts the result of one of these lines into a collection."""
+    for frame in own_frames(stack):
+        if re.search(_KEEPING, text := frame.text or ""):
+            return frame
+        if named := _ASSIGNMENT.match(text):
+            pattern = rf"{_KEEPING}.*\b{named[1]}\b"
+            if found := case.circumstances.find_line(pattern, [frame.file or ""]):
+                return found
+    return None

@@ -76,7 +76,7 @@ def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], str | 
     """The stacks that waited for a call's data, and the name of the operation before them."""
     earlier = calls["end"][(calls["thread"] == call["thread"]) & (calls["end"] <= call["start"])]
     tasks = case.asked[case.asked["sender"] == call["thread"]]
-    first, stop = tasks["sent"].searchsorted([earlier.max(initial=0), call["start"]])
+    first, stop = tasks["sent"].searchsorted([earlier.max(initial=0), call["start"]], "right")
     asking: list[Stack] = []
     for task in tasks[first:stop][::-1]:
         origin = case.origin(int(task["cause"]))

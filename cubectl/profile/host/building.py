@@ -187,7 +187,7 @@ class _Builder:
                 for w in [one[one["cause"] > 0]]
             ),
         ]
-        bounds = [edge for coat in (*states, *causes) for edge in coat[:2]]
+        bounds = [edge for coat in (*states, *causes, *actor.sampled) for edge in coat[:2]]
         cuts = np.unique(
             np.concatenate([*bounds, self._moments[thread], [excerpt.start]]).clip(
                 excerpt.start, self._moments[thread][-1]
@@ -199,6 +199,8 @@ class _Builder:
         pieces["state"] = _painted(cuts[:-1], states, actor.resting)
         pieces["wait"] = _painted(cuts[:-1], whole, State.WORKING)
         pieces["cause"] = _painted(cuts[:-1], causes, 0)
+        seen = _painted(cuts[:-1], actor.sampled, 0)
+        pieces["seen"] = np.where(seen > 0, seen, pieces["cause"])
         pieces["target"] = _painted(
             cuts[:-1], [Coat(one["start"], one["end"], one["by"]) for one in by_state], NOBODY
         )

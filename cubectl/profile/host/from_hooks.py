@@ -9,6 +9,7 @@ import numpy as np
 from cubectl.profile.host.device import Excerpt
 from cubectl.profile.host.from_calls import calls_in, driver_waits, full_queue
 from cubectl.profile.host.script import DEVICE, NOBODY, Actor, Coat, Role, State, Waits, waits
+from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.pipeline import Doing, Hooks
 from cubectl.profile.model.trace import HostWork, Table, spans
@@ -125,6 +126,7 @@ class Pipeline:
                 for own in [one[one["cause"] > 0]]
             ),
         ]
+        actor.sampled = [self._sampled(thread, quiet)]
         leads = (
             (self.launches["asker"] == thread).mean() >= _LEADING_SHARE
             if len(self.launches)
@@ -141,6 +143,21 @@ class Pipeline:
                     Coat(np.array([self._excerpt.start]), sent["sent"][:1], State.IDLE)
                 )
         actor.waits += [self._for_loaders(thread), self._for_metrics(thread)]
+
+    def _sampled(self, thread: int, quiet: Table) -> Coat:
+        """Each sample stands for the part of its quiet span that is nearest to it."""
+        samples = self._doing(thread, Doing.SAMPLE)
+        samples = samples[Intervals.union(spans(quiet)).hold(samples["start"])]
+        times = samples["start"]
+        own = quiet[quiet["start"].searchsorted(times, "right") - 1]
+        starts, ends, middles = (
+            own["start"].copy(),
+            own["end"].copy(),
+            (times[1:] + times[:-1]) // 2,
+        )
+        is_shared = starts[1:] == starts[:-1]
+        starts[1:][is_shared] = ends[:-1][is_shared] = middles[is_shared]
+        return Coat(starts, ends, samples["cause"])
 
     def _for_replies(self, thread: int) -> Waits:
         held, own = self._doing(thread, Doing.WAITING_FOR_REPLY), self._sent_by(thread)

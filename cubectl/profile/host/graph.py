@@ -20,10 +20,10 @@ from cubectl.profile.model.trace import Table
 Factors = NDArray[np.floating] | float
 
 # A stretch of a thread's time that leads up to `node`. While it waits or wakes, `wait` says for
-# what, and `target` for whom.
+# what, and `target` for whom. `seen` is the cause that a sample shows, or else `cause`.
 PIECE = np.dtype(
     [
-        *[(name, "i8") for name in ("thread", "start", "end", "cause", "node", "target")],
+        *[(name, "i8") for name in ("thread", "start", "end", "cause", "seen", "node", "target")],
         *[("state", "i1"), ("wait", "i1")],
     ]
 )

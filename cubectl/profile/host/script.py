@@ -59,6 +59,8 @@ class Actor:
     resting: State = State.WORKING
     states: list[Coat] = field(default_factory=list)
     causes: list[Coat] = field(default_factory=list)
+    sampled: list[Coat] = field(default_factory=list)
+    """Causes that say where the thread was, and not what it led up to."""
     waits: list[Waits] = field(default_factory=list)
     recording_ns: int = 0
     """What the hooks cost it."""

@@ -127,7 +127,7 @@ def _lines(
     trace, pieces = graph.excerpt.trace, graph.pieces
     if not isinstance(trace, Attributed):
         return ()
-    keys, ids = np.unique(pieces["cause"] << 24 | pieces["thread"], return_inverse=True)
+    keys, ids = np.unique(pieces["seen"] << 24 | pieces["thread"], return_inverse=True)
     sums = (np.bincount(ids, column).astype(np.int64).tolist() for column in (lengths, critical))
     by_role: dict[Line, Counter[Role]] = defaultdict(Counter)
     on_path, texts = Counter[Line](), {}

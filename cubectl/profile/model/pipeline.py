@@ -76,6 +76,8 @@ class Doing(IntEnum):
     VALID_STEP = 70
     WAITING_FOR_METRICS = 71
     CHECKPOINT = 72
+    SAMPLE = 254
+    """A moment within a QUIET span. Its cause has the stack that the thread had then."""
     QUIET = 255
     """Over 0.1 ms between two events of a program's thread, `value` ns of it off the CPU. Its cause
     is that of the later event. It may lie within another span, such as a wait."""

@@ -100,10 +100,6 @@ class Account:
         running = np.append(0, np.cumsum(weights))
         return np.asarray(running[last] - running[first])
 
-    def steady_total(self, moments: Integers, weights: Integers | None = None) -> int:
-        is_steady = self.steady_time.hold(moments)
-        return int(is_steady.sum() if weights is None else weights[is_steady].sum())
-
     @cached_property
     def uploads(self) -> Table:
         return self.lane.copies.compress(self.lane.copies["kind"] == CopyKind.TO_DEVICE)

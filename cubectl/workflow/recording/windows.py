@@ -144,7 +144,8 @@ class Windows:
         live.set_closing(self._closes_ns)
         if not self._wait_until(self._opens_ns):
             return False
-        self._note("the window is open")
+        if run.skip or run.on_signal:
+            self._note("the window is open")
         if not self._closes_ns:
             if not self._wait(self._is_triggered):
                 return False

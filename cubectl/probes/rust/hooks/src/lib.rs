@@ -1,5 +1,5 @@
 //! The library that a hooked program loads. It gives each piece of GPU work the stack of the code
-//! that asked for it, and writes when each thread worked and waited. It uses no signals, and a
+//! that asked for it, and writes when each thread worked and waited. A
 //! thread of the program never waits here for the disk.
 
 #[allow(dead_code)]
@@ -7,6 +7,7 @@
 mod events;
 mod handling;
 mod records;
+mod sampler;
 mod system;
 mod tables;
 mod thread;
@@ -30,6 +31,7 @@ pub extern "C" fn cubectl_hook_1(event: u32, call: &mut Call) {
     let is_handled = THREAD.try_with(|thread| {
         if let Ok(mut thread) = thread.try_borrow_mut() {
             thread.metered(|thread| thread.handle(event, call));
+            thread.offer_samples(event);
         }
     });
     if is_handled.is_err() && event == events::FREE {

@@ -69,6 +69,8 @@ pub enum Work {
 
 /// A span with no event in it. Its value is how long the thread was off the CPU.
 pub const QUIET: u32 = events::END - 1;
+/// A span of no length, whose cause has the stack that the thread had then.
+pub const SAMPLE: u32 = QUIET - 1;
 pub const TOP_BIT: u32 = 1 << 31;
 
 pub fn pair(low: u32, high: u32) -> u64 {

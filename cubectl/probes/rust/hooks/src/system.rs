@@ -24,8 +24,18 @@ struct Object {
     count: u16,
 }
 
+#[repr(C)]
+#[derive(Default)]
+struct Action {
+    handler: usize,
+    mask: Opaque,
+    flags: c_int,
+    restorer: usize,
+}
+
 /// Room for a `pthread_attr_t` or a `sigset_t`.
 type Opaque = [u64; 16];
+type Handler = extern "C" fn(c_int, *const c_void, *const usize);
 type Visit = extern "C" fn(&Object, usize, &mut Program) -> c_int;
 
 unsafe extern "C" {
@@ -36,6 +46,9 @@ unsafe extern "C" {
     fn pthread_attr_destroy(attributes: &mut Opaque) -> c_int;
     fn pthread_getname_np(thread: usize, name: &mut [u8; 16], size: usize) -> c_int;
     fn pthread_sigmask(how: c_int, set: &Opaque, old: &mut Opaque) -> c_int;
+    fn pthread_getcpuclockid(thread: usize, clock: &mut c_int) -> c_int;
+    fn sigaction(signal: c_int, new: Option<&Action>, old: &mut Action) -> c_int;
+    safe fn tgkill(process: c_int, thread: c_int, signal: c_int) -> c_int;
     safe fn pthread_self() -> usize;
     pub safe fn gettid() -> c_int;
     pub safe fn atexit(call: extern "C" fn()) -> c_int;
@@ -43,7 +56,7 @@ unsafe extern "C" {
     pub fn mmap(_: usize, size: usize, _: c_int, _: c_int, file: c_int, _: i64) -> *mut c_void;
 }
 
-fn clock(id: c_int) -> u64 {
+pub fn clock(id: c_int) -> u64 {
     let mut time = [0; 2];
     // SAFETY: `time` has the layout of a timespec.
     unsafe { clock_gettime(id, &mut time) };
@@ -57,6 +70,35 @@ pub fn now() -> u64 {
 /// How long this thread has run. Unlike `now`, this enters the kernel.
 pub fn time_on_cpu() -> u64 {
     clock(3)
+}
+
+/// The clock by which others can tell how long this thread has run.
+pub fn own_clock() -> c_int {
+    let mut clock = 0;
+    // SAFETY: this thread is alive.
+    unsafe { pthread_getcpuclockid(pthread_self(), &mut clock) };
+    clock
+}
+
+/// Has a thread call `handler`, by SIGURG, unless the program has a use of its own for that.
+pub fn interrupt(thread: c_int, handler: Handler) {
+    const SIGURG: c_int = 23;
+    const WITH_CONTEXT_AND_RESTART: c_int = 0x1000_0004;
+    let (mut known, handler) = (Action::default(), handler as usize);
+    let ours = Action {
+        handler,
+        flags: WITH_CONTEXT_AND_RESTART,
+        ..Action::default()
+    };
+    // SAFETY: `Action` has the layout of a `struct sigaction`.
+    let is_ours = unsafe {
+        sigaction(SIGURG, None, &mut known);
+        known.handler == handler
+            || known.handler == 0 && sigaction(SIGURG, Some(&ours), &mut known) == 0
+    };
+    if is_ours {
+        tgkill(std::process::id() as c_int, thread, SIGURG);
+    }
 }
 
 pub fn thread_name() -> Vec<u8> {
@@ -105,6 +147,7 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
 
 /// This thread's stack, or an empty range.
 pub fn stack_bounds() -> Range<usize> {
+    LazyLock::force(&PROGRAM); // A signal handler could not.
     let (mut attributes, mut low, mut size) = (Opaque::default(), 0, 0);
     // SAFETY: the attributes are read only if they were filled in.
     unsafe {
@@ -119,10 +162,8 @@ pub fn stack_bounds() -> Range<usize> {
 /// Calls `visit` with each return address in the program, innermost first. Only this thread's
 /// stack is read, and only upwards, so code without frame pointers ends the walk and nothing else.
 #[inline(always)]
-pub fn walk(stack: &Range<usize>, mut visit: impl FnMut(u64)) {
-    const DEEPEST: usize = 256;
-    let program = &*PROGRAM;
-    let mut frame: usize;
+pub fn walk(stack: &Range<usize>, visit: impl FnMut(u64)) {
+    let frame: usize;
     // SAFETY: reads a register.
     unsafe {
         #[cfg(target_arch = "x86_64")]
@@ -130,7 +171,46 @@ pub fn walk(stack: &Range<usize>, mut visit: impl FnMut(u64)) {
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("mov {}, x29", out(reg) frame, options(nomem, nostack));
     }
-    let mut lowest = stack.start;
+    walk_from(frame, stack, visit);
+}
+
+/// As `walk`, for the code that a signal interrupted.
+///
+/// # Safety
+/// `context` is the handler's `ucontext_t`.
+pub unsafe fn walk_interrupted(
+    context: *const usize,
+    stack: &Range<usize>,
+    mut visit: impl FnMut(u64),
+) {
+    const SEARCHED_BYTES: usize = 2048;
+    const IS_X86: bool = cfg!(target_arch = "x86_64");
+    const REGISTERS: [usize; 3] = if IS_X86 { [15, 20, 21] } else { [52, 54, 55] };
+    // SAFETY: these words of the context are the frame pointer, stack pointer and program counter.
+    let [frame, top, counter] = REGISTERS.map(|word| unsafe { context.add(word).read() });
+    if !stack.contains(&top) {
+        return;
+    }
+    let (used, offset) = (top..stack.end, (counter as u64).wrapping_sub(PROGRAM.bias));
+    if offset < PROGRAM.size {
+        visit(offset + 1); // As a return address, which follows its instruction.
+    }
+    // The C library has other uses for the frame pointer. Then the nearest chain of frames counts.
+    let is_chain = |frame: &usize| {
+        let mut depth = 0;
+        walk_from(*frame, &used, |_| depth += 1);
+        depth >= 4
+    };
+    let searched = (top..top + SEARCHED_BYTES).step_by(8);
+    if let Some(frame) = [frame].into_iter().chain(searched).find(is_chain) {
+        walk_from(frame, &used, visit);
+    }
+}
+
+#[inline(always)]
+fn walk_from(mut frame: usize, stack: &Range<usize>, mut visit: impl FnMut(u64)) {
+    const DEEPEST: usize = 256;
+    let (program, mut lowest) = (&*PROGRAM, stack.start);
     for _ in 0..DEEPEST {
         if frame < lowest || frame > stack.end.saturating_sub(16) || frame & 7 != 0 {
             break;

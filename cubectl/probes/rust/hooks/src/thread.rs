@@ -1,9 +1,12 @@
 //! One thread's clock, records and origins.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use crate::events::{AWAIT, END, LOAD, LOADER_WAIT, METRICS_WAIT, REPLY, ROOM};
 use crate::records::{Kind, QUIET, Ticket, Work, pair};
+use crate::sampler::Watched;
 use crate::tables::{Map, Operation, TABLES, bytes_of, locked, mix};
 use crate::{system, writer};
 
@@ -65,6 +68,7 @@ pub struct Thread {
     known: Map<u32>,
     stack: Range<usize>,
     pending: Arc<Mutex<Vec<u64>>>,
+    watched: Option<Watched>,
     off_cpu: u64,
     calls: u32,
     cost: u64,
@@ -77,6 +81,9 @@ impl Thread {
         let (stack, pending) = (system::stack_bounds(), writer::add_source());
         Self {
             index,
+            // CubeCL's own threads, whose time is in tasks.
+            watched: (!name.starts_with(b"DSU-") && !name.starts_with(b"DSD-"))
+                .then(|| Watched::new(index, stack.clone())),
             stack,
             pending,
             ..Self::default()
@@ -108,6 +115,18 @@ impl Thread {
         }
         self.last = now;
         now
+    }
+
+    /// After each event. What follows the start of a wait is no code of the program's.
+    #[inline]
+    pub fn offer_samples(&self, event: u32) {
+        if let Some(Watched(watch)) = &self.watched {
+            let waits = matches!(event, AWAIT | ROOM | REPLY | LOADER_WAIT | METRICS_WAIT);
+            let is_away = waits || event == LOAD | END || self.context.is_serving;
+            watch
+                .since
+                .store(if is_away { 0 } else { self.last }, Relaxed);
+        }
     }
 
     #[inline]

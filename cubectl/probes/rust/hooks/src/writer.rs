@@ -11,8 +11,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use crate::records::{Change, Kind, append_block, pair};
-use crate::system;
 use crate::tables::{LIVE, TABLES, bytes_of, locked};
+use crate::{sampler, system};
 
 const POLL: Duration = Duration::from_millis(5);
 const FLUSH_NS: u64 = 50_000_000;
@@ -101,9 +101,13 @@ fn start() -> Option<Mutex<Writer>> {
     );
     writer.poll().ok()?;
     let follow = || {
+        let samples = add_source();
         while !IS_STOPPED.load(Relaxed) {
             std::thread::sleep(POLL);
             with_writer(Writer::poll);
+            if is_on() {
+                sampler::poll(&samples);
+            }
         }
     };
     let named = std::thread::Builder::new().name("cubectl-hooks".into());

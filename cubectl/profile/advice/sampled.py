@@ -1,0 +1,40 @@
+"""The line at which a thread spends the time between two of its operations."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from cubectl.profile.advice.case import Case, own_frames
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.origins import Frame, Stack
+from cubectl.profile.model.pipeline import Doing
+from cubectl.profile.model.trace import Table, spans
+
+_FEWEST_SAMPLES = 4
+
+
+class Seen(NamedTuple):
+    line: Frame
+    stack: Stack
+
+
+def line_during(case: Case, quiet: Table, next_stack: Stack) -> Seen | None:
+    """In the innermost function that also leads to what follows. It must have most samples."""
+    assert case.hooks
+    samples, stacks = case.hooks.doing(Doing.SAMPLE), Counter[Stack]()
+    for thread in np.unique(quiet["thread"]).tolist():
+        own = samples[samples["thread"] == thread]
+        own = own[Intervals.union(spans(quiet[quiet["thread"] == thread])).hold(own["start"])]
+        stacks.update(one.stack for one in map(case.origin, own["cause"].tolist()) if one)
+    shared = {frame.function for frame in own_frames(next_stack)}
+    lines, by_line = Counter[Frame](), {}
+    for stack, count in stacks.most_common():
+        frames = own_frames(stack)
+        if line := next((f for f in frames if f.function in shared), frames[0] if frames else None):
+            lines[line] += count
+            by_line.setdefault(line, stack)
+    for line, count in lines.most_common(1):
+        if count >= _FEWEST_SAMPLES and 2 * count > lines.total():
+            return Seen(line, by_line[line])
+    return None
