@@ -1,7 +1,13 @@
-"""Origins on the releases and features that CI has no time to build: `make test-releases`."""
+"""What CI has no time for, such as other releases and features: `make test-releases`."""
+
+import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from cubectl.profile.readers.probe_blocks import iter_blocks
+from cubectl.workflow.recording.origins.building import hooked
 from tests import real_app, real_jobs
 from tests.origins.support import place, row_at
 from tests.support import DEV_CACHE
@@ -54,3 +60,17 @@ def test_plain_cubecl_s_launches_have_their_own_stacks(record):
     trials = sum(one["launches"] for one in launches["apart"] if one["role"] == "trial")
     assert trials
     assert sum(row["launches"] for row in found["rows"]) == launches["launches"] - trials
+
+
+def test_a_threaded_program_never_hangs(lavapipe, monkeypatch):
+    program = real_jobs.build()
+    monkeypatch.setenv("BURN_DEVICE", "vulkan")
+    monkeypatch.setenv("MESA_SHADER_CACHE_DIR", str(DEV_CACHE / "shaders"))
+    monkeypatch.setenv("CUBECTL_HOOKS_LIBRARY", str(hooked([str(program)], os.environ, print).library))
+    monkeypatch.setenv("CUBECTL_HOOKS_FILE", str(file := Path("hooks").absolute()))
+    for _ in range(200):
+        file.write_bytes(b"")
+        command = [program, "server", "--threads", "4", "--steps", "3", "--layers", "1"]
+        subprocess.run(command, check=True, timeout=120, stdout=subprocess.DEVNULL)
+        with file.open("rb") as stream:
+            assert [block.kind for block in iter_blocks(stream)][-1] == 11

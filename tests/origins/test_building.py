@@ -73,7 +73,9 @@ def workspace(tmp_path, monkeypatch):
     files = {
         "Cargo.toml": '[workspace]\nmembers = ["app", "tool"]\nexclude = ["vendor"]\n'
         'resolver = "3"\n[profile.release]\nstrip = true\n',
-        "app/Cargo.toml": package("app", 'cubecl = { path = "../vendor/cubecl" }'),
+        "app/Cargo.toml": package("app", 'cubecl = { path = "../vendor/cubecl" }')
+        + '\n[[bench]]\nname = "own"\nharness = false\n',
+        "app/benches/own.rs": CALLS,
         "app/src/main.rs": CALLS,
         "app/examples/demo.rs": CALLS,
         "tool/Cargo.toml": package("tool"),
@@ -124,6 +126,7 @@ EXPECTED = [["first", "forward", "main 1"], ["second", "main 2"]]
         "run -qr -papp --example demo",
         "run -q --release -p app --config profile.release.lto=true --target-dir elsewhere",
         "test -q -p app --bins runs",
+        "bench -q -p app --bench own",
     ],
 )
 def test_each_call_has_its_own_line_in_spite_of_inlining_tail_calls_and_merging(workspace, words):
@@ -197,6 +200,13 @@ def test_other_code_is_refused_by_name_before_any_build(workspace):
 def test_a_command_that_builds_nothing_to_record_is_refused(workspace, command, problem):
     with pytest.raises(InputError, match=problem):
         hooked(command, os.environ, print)
+
+
+def test_a_cargo_that_is_not_one_is_refused(workspace):
+    (fake := Path("cargo")).write_text("#!/bin/sh\n")
+    fake.chmod(0o755)
+    with pytest.raises(InputError, match="did not describe the project"):
+        hooked(["./cargo", "run"], os.environ, print)
 
 
 @pytest.mark.parametrize(

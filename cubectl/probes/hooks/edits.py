@@ -78,5 +78,6 @@ def write_copy(crate: str, folder: Path, texts: Mapping[str, str], copies: Path)
             for file, text in texts.items():
                 (staged / file).parent.mkdir(exist_ok=True)
                 (staged / file).write_text(text, encoding="utf-8")
-            staged.rename(copy)
+            if not copy.is_dir():  # Another run may have been quicker.
+                staged.rename(copy)
     return copy

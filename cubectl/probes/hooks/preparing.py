@@ -59,7 +59,10 @@ def prepare(
     metadata = output_of(
         command.metadata(toolchain.host), environment, folder, fix="run it in a Cargo project"
     )
-    packages = Packages.of(json.loads(metadata), command)
+    try:
+        packages = Packages.of(json.loads(metadata), command)
+    except (ValueError, LookupError, TypeError):
+        raise InputError("`cargo metadata` did not describe the project", fix=_WITHOUT) from None
     texts = _edited_texts(packages)
     plain = [packages.target, *(Path(folder or "", d) for d in command.values("--target-dir"))][-1]
     target = plain.absolute() / FOLDER

@@ -15,7 +15,6 @@ from cubectl.profile.model.trace import Trace
 
 Phase = Literal["forward", "backward", "optimizer", "data", "other"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
-NO_CAUSE = 0
 
 
 @dataclass(frozen=True, order=True)
@@ -124,7 +123,7 @@ class Attributed(Trace):
     cause: Callable[[int], Cause]
     """For an id in `cause_ids`, or in a table of `hooks`."""
     cause_ids: NDArray[np.int32]
-    """For each launch. NO_CAUSE if it could not be joined."""
+    """For each launch. 0 if it could not be joined."""
     counts_flops: NDArray[np.bool_]
     """For each launch, whether it is the first of those that carry out its cause's operations."""
     step_ids: NDArray[np.int32] | None = None

@@ -37,4 +37,9 @@ def layers_in(inputs: Inputs, settings: Settings, view: View, *, whole_run: bool
                 yield part
 
     found = layers_of(parts(), view, settings.work.peak_matrix_gflops)
+    if 100 * found.unattributed_ns > found.total_ns:
+        inputs.notes.append(
+            f"{found.unattributed_ns / found.total_ns:.0%} of the time has no origin: a captured "
+            "graph, another library or a process without the hooks launched it"
+        )
     return replace(found, notes=tuple(inputs.notes))

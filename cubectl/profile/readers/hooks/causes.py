@@ -14,9 +14,8 @@ from cubectl.profile.readers.hooks.stacks_file import Program
 class _In(IntFlag):
     """The bits of `PHASES` in probes/rust/hooks/src/handling.rs."""
 
-    BACKWARD, OPTIMIZER, ACCUMULATE, LOAD, TRAIN_STEP, VALID_EPOCH, VALID_STEP, CHECKPOINT = (
-        1 << bit for bit in range(8)
-    )
+    BACKWARD, OPTIMIZER, ACCUMULATE, LOAD = 1, 2, 4, 8
+    VALID_EPOCH, VALID_STEP, CHECKPOINT = 32, 64, 128
 
 
 # `Float(F32, Matmul(MatmulOpIr { …`, or a bare name.

@@ -15,7 +15,7 @@ ProcessKey = tuple[int, int]
 
 
 class Kind(IntEnum):
-    BEGIN, END = 1, 11
+    BEGIN = 1
     TEXT, THREAD, STACK, ORIGIN, MIX, PATH = range(48, 54)
     TASK, LAUNCH, SUBMITTED, BLOCK, SPAN, BUFFER, NODE, COST = range(54, 62)
 
@@ -48,7 +48,6 @@ class Records:
     """Of one process."""
 
     program: bytes = b""
-    has_ended: bool = False
     named: dict[int, dict[int, bytes]] = field(default_factory=lambda: defaultdict(dict))
     """For each kind of definition but ORIGIN, what follows the first word, by that word."""
     rows: dict[int, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
@@ -70,7 +69,6 @@ def read_records(stream: BinaryIO, name: str, kinds: Collection[Kind]) -> dict[P
     found: dict[ProcessKey, Records] = defaultdict(Records)
     for block in iter_blocks(stream, name):
         records = found[block.process]
-        records.has_ended = block.kind == Kind.END
         if block.kind == Kind.BEGIN:
             records.program = block.payload
         elif block.kind not in kinds or not block.payload:
