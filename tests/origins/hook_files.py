@@ -72,6 +72,13 @@ class Run:
         self.launch(ns, origin)
         self.hooks.block(58, words(start, start + 5, 0, pair(origin, PROGRAM), 63))
 
+    def hold(self, origin, size, ns=None):
+        """A buffer from now on, for `ns` or for good."""
+        self.number += 1
+        self.hooks.block(59, words(self.probe.now, self.number, size, pair(origin, 1)))
+        if ns:
+            self.hooks.block(59, words(self.probe.now + ns, self.number, 0, pair(0, 2)))
+
     def write(self, folder):
         folder.mkdir()
         shutil.copy(RECORDINGS / "origins" / "vulkan-server" / "run.json", folder)

@@ -8,7 +8,17 @@ from hypothesis import strategies as st
 
 from cubectl.profile.model.origins import apportioned
 from cubectl.profile.readers.hooks.causes import parse_operation
-from tests.origins.hook_files import BACKWARD, OPTIMIZER, Run, matmul, unary
+from tests.origins.hook_files import (
+    BACKWARD,
+    FUSION,
+    OPTIMIZER,
+    PROGRAM,
+    Run,
+    matmul,
+    pair,
+    unary,
+    words,
+)
 
 
 def at(line, text=None, function="app::main"):
@@ -83,6 +93,19 @@ def test_an_unknown_device_has_no_peak(layers):
     assert layers(training())["flops_utilisation"] is None
 
 
+def test_autotune_s_buffers_are_not_the_peak(cubectl):
+    run = Run()
+    origin, start = run.origin(at(1)), run.probe.now
+    run.hooks.block(57, words(start - 5, start + 900, pair(origin, FUSION), start, PROGRAM))
+    run.hooks.block(58, words(start + 500, start + 800, 0, pair(origin, FUSION), 26))
+    run.hold(origin, 1 << 28, ns=300)
+    run.hold(origin, 4096)
+    run.probe.idle(1000)
+    run.launch(10, origin)
+    found = cubectl("profile", "memory", run.write(Path("run")), "--json").json
+    assert (found["peak_bytes"], found["tuning_peak_bytes"]) == (4096, 4096 + (1 << 28))
+
+
 def test_of_two_optimizers_the_rarer_ends_the_step(layers):
     run = Run()
     critic, generator = (run.origin(at(line), scopes=OPTIMIZER) for line in (1, 2))
@@ -105,7 +128,7 @@ def test_diff_names_the_slower_line_wherever_it_has_moved(cubectl, change, expec
     lines = cubectl("profile", "diff", *runs, "--json").json["origins"]
     numbers = [[(one[key] or {}).get("line") for key in ("base_place", "place")] for one in lines]
     times = [(one["base_ns"], one["new_ns"]) for one in lines]
-    assert [(*pair, *own) for pair, own in zip(numbers, times, strict=True)] == expected
+    assert [(*both, *own) for both, own in zip(numbers, times, strict=True)] == expected
     assert ("src/main.rs:51 in main" in cubectl("profile", "diff", *runs).stdout) == bool(expected)
 
 

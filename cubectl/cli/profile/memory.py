@@ -91,6 +91,10 @@ def _parts(result: "Memory", show_all: bool) -> Iterator[Part]:
         yield Paragraph(f"{peak}: {', '.join(sizes)}.")
     else:
         yield Paragraph(f"{peak}. A run with --origins shows the bytes in use, and their lines.")
+    if tuning := result.tuning_peak_bytes:
+        yield Paragraph(
+            f"Autotune's own buffers are left out; with them it was {format_size(tuning)}."
+        )
     if result.leaks:
         growth = format_size(sum(leak.bytes_per_step for leak in result.leaks))
         yield Paragraph(f"{growth} pile up in each step.")

@@ -13,7 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cubectl.profile.model.trace import Table
+from cubectl.profile.model.intervals import Intervals
+from cubectl.profile.model.trace import Table, spans
 
 
 class Thread(NamedTuple):
@@ -163,6 +164,14 @@ class Hooks:
     @cached_property
     def costs(self) -> Table:
         return self.read("costs")
+
+    @cached_property
+    def tuning(self) -> Intervals:
+        """Autotune's spans, and the blocks around them, in which it also measures the device."""
+        tunes = self.doing(Doing.TUNE)
+        trials = Intervals.union(spans(tunes))
+        blocks = self.blocks if len(tunes) else tunes
+        return Intervals.union(spans(tunes), spans(blocks[trials.within(*spans(blocks)) > 0]))
 
     def doing(self, *kinds: Doing) -> Table:
         return self.spans[np.isin(self.spans["doing"], kinds)]

@@ -18,7 +18,7 @@ from cubectl.profile.model.origins import (
     own_part,
     plain_stack,
 )
-from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.model.trace import Table, Trace, spans
 from cubectl.profile.origins.holdings import held_at, holdings_of, levels
 from cubectl.profile.origins.naming import work_of
 from cubectl.profile.steps.model import Steps
@@ -83,14 +83,19 @@ class DeviceMemory:
     split: Split | None = None
     holders: tuple[Holder, ...] = ()
     leaks: tuple[Leak, ...] = ()
+    tuning_peak_bytes: int | None = None
+    """The peak with autotune's own buffers, where that is higher. All else leaves them out."""
 
 
 def memory_of(trace: Trace, steps: Steps | None) -> DeviceMemory | None:
     """None if the trace has no allocations."""
     bounds = _bounds(trace, steps)
-    holdings = None
+    holdings, with_tuning = None, 0
     if isinstance(trace, Attributed) and trace.hooks:
         holdings = holdings_of(trace.hooks.buffers, trace.cause)
+        if len(holdings) and trace.hooks.tuning.total_ns:
+            with_tuning, (starts, ends) = int(levels(holdings)[1].max()), spans(holdings)
+            holdings = holdings[trace.hooks.tuning.within(starts, ends) < ends - starts]
     if holdings is not None and len(holdings):
         times, sums = levels(holdings)
     elif len(trace.memory):
@@ -110,7 +115,8 @@ def memory_of(trace: Trace, steps: Steps | None) -> DeviceMemory | None:
         sizes[f"{holder.kind}_bytes"] += holder.bytes
     split = Split(**{name: sizes[name] for name in Split.__annotations__})
     settled = bounds[max(steps.settled, 1) : -1] if steps else bounds
-    return DeviceMemory("hooks", *figures, split, holders, _leaks(trace, holdings, settled))
+    leaks, higher = _leaks(trace, holdings, settled), with_tuning > figures[0]
+    return DeviceMemory("hooks", *figures, split, holders, leaks, with_tuning if higher else None)
 
 
 def _bounds(trace: Trace, steps: Steps | None) -> Integers:

@@ -33,6 +33,7 @@ def calls_of(part: Part) -> Iterator[Calls]:
     if trace.hooks is None or trace.hook_rows is None or trace.is_empty:
         return
     spans, steps = trace.hooks.doing(*_KINDS.values()), part.steps or 1
+    spans = spans[~trace.hooks.tuning.hold(spans["start"]) | _by_a_program(trace, spans)]
     if part.steps:
         # From one step's first launch to the same launch of a later step, wherever calls fall.
         asked = np.sort(trace.hook_column("asked"))
@@ -49,6 +50,12 @@ def calls_of(part: Part) -> Iterator[Calls]:
     for origin, rows in _by_origin(trace, launches[launches["compiled"]]):
         time = (rows["end"] - rows["start"]).sum()
         yield Calls("compilation", origin, len(rows) / steps, 0, time / steps)
+
+
+def _by_a_program(trace: Attributed, spans: Table) -> np.ndarray:
+    """Its threads go on while a server tunes."""
+    threads = trace.hooks.threads if trace.hooks else ()
+    return np.array([thread.role == "program" for thread in threads]).take(spans["thread"])
 
 
 def _is_validation(trace: Attributed, spans: Table) -> np.ndarray:

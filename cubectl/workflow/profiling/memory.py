@@ -26,6 +26,8 @@ class Memory:
     holders: tuple[Holder, ...] = ()
     """At the peak, the largest first."""
     leaks: tuple[Leak, ...] = ()
+    tuning_peak_bytes: int | None = None
+    """The peak with autotune's own buffers, where that is higher. All else leaves them out."""
     reports: tuple[MemoryReport, ...] = ()
     """Those of CubeCL's memory log."""
     notes: tuple[str, ...] = ()
