@@ -11,6 +11,7 @@ import subprocess
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -52,8 +53,8 @@ def measure(program, backend, mistakes, rounds, kept):
         for are_plain in (True, False):
             with ThreadPoolExecutor(len(jobs)) as pool:
                 list(pool.map(warm, [label for label in jobs if (label in JOBS) == are_plain]))
-        for way in ["alone", "origins", *["alone"] * (rounds - 1)]:
-            for label, job in jobs.items():
+        for ways in [("alone", "origins"), *[("alone",)] * (rounds - 1)]:
+            for (label, job), way in product(jobs.items(), ways):
                 times[label][way].append(mean_step_ns(job.run(way)))
                 if way == "origins":
                     shutil.copytree(job.folder / way, kept / label)

@@ -19,7 +19,7 @@ from tests.support import CUBECTL
 
 JOBS = {
     "accumulation": "--layers 2 --width 256 --batch 16 --sequence 128 --steps 40",
-    "learner": "--layers 3 --width 64 --batch 64 --sequence 32 --steps 120",
+    "learner": "--layers 3 --width 64 --batch 64 --sequence 32 --steps 80",
     "decoder": "--layers 6 --width 512 --batch 8 --sequence 128 --words 32000 --steps 100",
     "server": "--layers 8 --width 1024 --batch 64 --threads 3 --steps 150",
 }

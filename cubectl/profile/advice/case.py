@@ -224,7 +224,7 @@ class Case:
         (start, end, _), tasks = self.periods, self.hooks.tasks
         is_program = np.array([one.role == "program" for one in self.hooks.threads])
         own = tasks[is_program[tasks["sender"]] & (tasks["sent"] >= start) & (tasks["sent"] < end)]
-        return own[np.lexsort((own["sent"], own["sender"]))]
+        return np.asarray(own[np.lexsort((own["sent"], own["sender"]))])
 
     @cached_property
     def _launches_by_function(self) -> Mapping[str, Counter[Line]]:

@@ -28,7 +28,7 @@ def line_during(case: Case, quiet: Table, next_stack: Stack) -> Seen | None:
         own = own[Intervals.union(spans(quiet[quiet["thread"] == thread])).hold(own["start"])]
         stacks.update(one.stack for one in map(case.origin, own["cause"].tolist()) if one)
     shared = {frame.function for frame in own_frames(next_stack)}
-    lines, by_line = Counter[Frame](), {}
+    lines, by_line = Counter[Frame](), dict[Frame, Stack]()
     for stack, count in stacks.most_common():
         frames = own_frames(stack)
         if line := next((f for f in frames if f.function in shared), frames[0] if frames else None):
