@@ -66,7 +66,9 @@ def test_a_threaded_program_never_hangs(lavapipe, monkeypatch):
     program = real_jobs.build()
     monkeypatch.setenv("BURN_DEVICE", "vulkan")
     monkeypatch.setenv("MESA_SHADER_CACHE_DIR", str(DEV_CACHE / "shaders"))
-    monkeypatch.setenv("CUBECTL_HOOKS_LIBRARY", str(hooked([str(program)], os.environ, print).library))
+    monkeypatch.setenv(
+        "CUBECTL_HOOKS_LIBRARY", str(hooked([str(program)], os.environ, print).library)
+    )
     monkeypatch.setenv("CUBECTL_HOOKS_FILE", str(file := Path("hooks").absolute()))
     for _ in range(200):
         file.write_bytes(b"")
