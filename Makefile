@@ -8,18 +8,12 @@ PROBES := cubectl/probes/c
 HOOKS := cubectl/probes/rust
 ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc actionlint
 
-.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas screenshot vendor oracles record
+.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas docs screenshot vendor oracles record
 
-# The recording has a regression, so the check has to end with status 1.
-demo: export CUBECTL_CONFIG = configs/demo/cubectl.yaml
 demo: .venv/installed
-	$(BIN)/cubectl profile summary --per-step --group-by base --top 4
-	$(BIN)/cubectl profile timeline
-	$(BIN)/cubectl profile summary --per-step --match ElemwiseFuse --group-by variant --top 2
-	$(BIN)/cubectl profile lines tests/recordings/cuda/sampled --top 1
-	$(BIN)/cubectl profile diff
-	$(BIN)/cubectl check; test $$? -eq 1
-	$(BIN)/cubectl report -o build/demo.html
+	$(BIN)/cubectl explain configs/demo/faulty
+	$(BIN)/cubectl profile diff configs/demo/faulty configs/demo/mended
+	$(BIN)/cubectl report configs/demo/faulty -o build/demo.html
 
 test: .venv/test-installed
 	$(BIN)/pytest
@@ -59,7 +53,10 @@ gpu: .venv/test-installed
 
 schemas: .venv/installed
 	$(BIN)/python -m cubectl.cli.schemas schemas
-	$(BIN)/python -m cubectl.cli.reference docs/settings.md
+	$(BIN)/python -m cubectl.cli.reference docs/reference.md
+
+docs: .venv/test-installed
+	RENEW_DOCS=1 $(BIN)/pytest tests/test_manual.py -k output
 
 # ONLY=0.5 records one folder of tests/recordings; ONLY=cuda-0.10 needs an NVIDIA GPU.
 record: .venv/test-installed

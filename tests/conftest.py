@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import hypothesis
 import jsonschema
@@ -11,7 +12,7 @@ import pytest
 
 from cubectl.cli.main import main
 from tests import real_app, real_burn
-from tests.support import DEV_CACHE, ROOT, SHARED, find_oracle, missing
+from tests.support import DEV_CACHE, RECORDINGS, ROOT, SHARED, find_oracle, missing
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -21,6 +22,18 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+# It replays a recording, as a log or as a probe would write it.
+_CARGO = f"""#!/bin/sh
+test "$1" = run || exit 101
+if test -z "$CUBECTL_PROBE_FILE"; then
+  cat '{RECORDINGS}/0.12/medium.log' >> "$CUBECL_DEBUG_LOG"
+  test -z "$CUBECL_DEBUG_SPIRV" || cp '{RECORDINGS}'/0.10/spirv/* "$CUBECL_DEBUG_SPIRV"
+else
+  echo >> repeats
+  gzip -dc "$REPLAY/run-$(($(wc -l < repeats) % 5 + 1)).probe.gz" >> "$CUBECTL_PROBE_FILE"
+fi
+"""
 
 
 @dataclass
@@ -75,6 +88,24 @@ def cubectl(capfdbinary, monkeypatch):
             status = main([str(argument) for argument in arguments])
         streams = capfdbinary.readouterr()
         return Result(status, *(stream.decode(errors="surrogateescape") for stream in streams))
+
+    return run
+
+
+@pytest.fixture
+def shell(tmp_path_factory):
+    """Run a script in which `cargo` replays recordings."""
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "cargo").write_text(_CARGO)
+    (folder / "cargo").chmod(0o755)
+    path = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    def run(script, replay=ROOT / "configs" / "demo" / "before", status=0):
+        variables = {"PATH": path, "REPLAY": str(replay), "GITHUB_STEP_SUMMARY": "summary.md"}
+        options = {"env": os.environ | variables, "capture_output": True, "text": True}
+        done = subprocess.run(["bash", "-ec", script], **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
 
     return run
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests import real_app
-from tests.support import DEV_CACHE, ROOT, find_oracle
+from tests.support import DEV_CACHE, find_oracle
 
 pytestmark = pytest.mark.real
 ORBIT = "Orbit | f32 | WgpuRuntime"
@@ -128,8 +128,6 @@ def test_a_second_run_with_spirv_compiles_nothing(cubectl, lavapipe, monkeypatch
 
 
 def test_the_observer_recipe(cubectl, lavapipe):
-    recipe = (real_app.SOURCE / "releases" / "0.12" / "src" / "trace_log.rs").read_text()
-    assert recipe in (ROOT / "docs" / "releases.md").read_text()
     app = real_app.build_with_debug_info("0.12", "--features", "trace-log")
     # To CubeCL this value means off, as if it had no profiling log. To the recipe it is a file.
     assert start(app, CUBECL_DEBUG_LOG="false").returncode == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import burn_runs
+from tests import burn_runs, real_app, real_jobs
 from tests.support import ROOT
 
 pytestmark = pytest.mark.real
@@ -61,17 +61,15 @@ def test_operations_are_learned_past_the_user_s_compilation_cache(cubectl, burn_
     assert gelu["crate"] == "burn_cubecl_fusion"
 
 
-def test_the_tutorial(burn_app):
-    Path("bin").mkdir()
-    Path("bin/cargo").write_text(f'#!/bin/sh\nshift 3\nexec "{burn_app}" "$@"\n')
-    Path("bin/cargo").chmod(0o755)
-    path = os.pathsep.join([os.path.abspath("bin"), str(Path(sys.executable).parent), os.defpath])
+@pytest.mark.usefixtures("burn_app")
+def test_the_tutorial():
+    """The page takes the program from `JOB` if that is set, which spares a build of its own."""
+    real_app.copy_project(real_jobs.SOURCE, "0.22", Path("tests/burn_jobs"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = os.environ | {"PATH": path, "JOB": str(real_jobs.build())}
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text())
-    # The first block picks the GPU and a model of its size.
-    script = "\n".join(blocks[1:])
-    done = subprocess.run(
-        ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
+    script = "\n".join(blocks)
+    done = subprocess.run(["bash", "-ec", script], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "(Tanh Exp Log) × " in done.stdout
-    assert "checks passed" in done.stdout
+    assert str(real_jobs.line_of("mistake: layer-check")) in done.stdout
+    assert re.search(r"FAIL +profile.baseline: slower", done.stdout)

@@ -1,5 +1,5 @@
-# `make demo`: tests/burn_app on an H100, before and after it got a slow data loader and needless
-# arithmetic. docs/tutorial.md finds both.
+# tests/burn_app on an H100, before and after it got a slow data loader and needless arithmetic.
+# In this folder, `cubectl check` fails on both.
 version: 1
 
 profile:

@@ -162,5 +162,5 @@ def _option_misreadings(option: str, release: Release) -> Iterator[Misreading]:
 
 NO_PROFILING_LOG_FIX = (
     "record with `cubectl run --timer gpu`, or write trace lines from an observer "
-    "(docs/releases.md has one)"
+    "(docs/recording.md has one)"
 )

@@ -5,7 +5,6 @@ import pytest
 from cubectl import spirv
 from cubectl.spirv.lint import RULES, lint_bytes
 from tests.spirv.support import kernel, recorded, tool, validation_error
-from tests.support import ROOT
 
 EXT = "OpExtInst %void %dbg"
 DEFINITION = f"%definition = {EXT} DebugFunctionDefinition %scale %1"
@@ -140,7 +139,6 @@ def test_emit_repairs_swapped_calls():
     assert {RULES[code][0] for code in codes(repaired)} == {"warning"}
 
 
-def test_every_rule_is_documented_with_its_severity():
-    page = (ROOT / "docs" / "spirv.md").read_text()
-    for code, (severity, _) in RULES.items():
-        assert f"| `{code}` | {severity} |" in page
+def test_every_rule_is_listed_with_its_severity(cubectl):
+    rows = [line.split()[:2] for line in cubectl("spirv", "lint", "--rules").stdout.splitlines()]
+    assert rows[1:] == [[code, severity] for code, (severity, _) in RULES.items()]

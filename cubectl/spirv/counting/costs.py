@@ -1,4 +1,4 @@
-"""What one execution of an instruction does. docs/work.md has the same rules in words."""
+"""What one execution of an instruction does. docs/reading.md has the main rules in words."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple

@@ -70,7 +70,7 @@ def probe_findings(
         if has_log:
             yield Finding("run.timer", message, _USE_THE_LOG)
         else:
-            fix = "run where there is CUDA or Vulkan, or see the observer in docs/releases.md"
+            fix = "run where there is CUDA or Vulkan, or see the observer in docs/recording.md"
             yield Finding("cubecl", f"{release} has no profiling log, and {message}", fix)
 
 

@@ -1,4 +1,7 @@
 //! Writes the trace lines that cubectl reads, without CubeCL's profiling log.
+//!
+//! Call `let _trace = trace_log::install();` at the start of `main`, and record with `--timer log`.
+//! A release that still has that log would write each launch too.
 
 use cubecl::logging::{Duration, LaunchObservation, LaunchObserver, TimingMethod, TimingRequest};
 use std::{fs::File, io::Write, sync::Arc};
