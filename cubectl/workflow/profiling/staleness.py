@@ -1,7 +1,5 @@
 """Whether a run can stand for the present working tree."""
 
-import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +11,7 @@ from cubectl.profile.comparison.wording import listed
 from cubectl.workflow.inputs.reading import Inputs, is_baseline
 from cubectl.workflow.runs.run_record import RunRecord
 from cubectl.workflow.runs.sources import is_compiled, sources_of
-from cubectl.workflow.runs.tree import changed_since
+from cubectl.workflow.runs.tree import changed_since, git_output, root_of
 
 _PROSE = {".md", ".rst", ".adoc", ".html", ".png", ".jpg", ".svg", ".pdf"}
 _ABOUT_THE_PROJECT = ("LICENSE", "README", "CHANGELOG", ".git", "cubectl.")
@@ -41,27 +39,20 @@ def _not_rebuilt(record: RunRecord) -> Iterator[str]:
                     yield f"{program.name} was not built again after {source.name} changed"
 
 
-def _git(*arguments: str) -> str:
-    try:
-        return os.fsdecode(subprocess.check_output(["git", *arguments], stderr=subprocess.DEVNULL))
-    except (OSError, subprocess.CalledProcessError):
-        return ""
-
-
 def _difference(record: RunRecord) -> str | None:
     """Outside git there is nothing to tell by."""
-    if not record.commit or not (root := _git("rev-parse", "--show-toplevel").removesuffix("\n")):
+    if not record.commit or not (root := root_of(Path.cwd())):
         return None
     if (changed := changed_since(record)) is None:
         how = "with edits that it does not list" if record.dirty else "which this clone lacks"
         return f"it was recorded at commit {record.commit[:10]}, {how}"
-    names = list(_bearing_on_the_program(changed, Path(root)))
+    names = list(_bearing_on_the_program(changed, root))
     return f"{listed(names, most=3)} changed since" if names else None
 
 
 def _bearing_on_the_program(names: list[str], root: Path) -> Iterator[str]:
     """Prose, gates and baselines do not, nor do the outputs that git does not track."""
-    tracked = set(_git("-C", str(root), "ls-files", "-z").split("\0")) if names else set()
+    tracked = set((git_output(root, "ls-files", "-z") or "").split("\0")) if names else set()
     for name in names:
         path = Path(name)
         is_about = any(part.startswith(_ABOUT_THE_PROJECT) for part in (path.parts[0], path.name))

@@ -18,7 +18,7 @@ _MOST_UNTRACKED = 1000
 _CODE = (".rs", ".toml", ".lock", ".py", ".sh", ".c", ".h", ".cpp", ".cu", ".wgsl")
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
+def git_output(folder: Path, *arguments: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         done = subprocess.run(
@@ -28,8 +28,8 @@ def _git(folder: Path, *arguments: str) -> str | None:
     return None
 
 
-def _root(folder: Path) -> Path | None:
-    found = _git(folder, "rev-parse", "--show-toplevel")
+def root_of(folder: Path) -> Path | None:
+    found = git_output(folder, "rev-parse", "--show-toplevel")
     return Path(found) if found else None
 
 
@@ -38,7 +38,10 @@ def _digest(path: Path) -> str | None:
         if path.is_symlink():
             return f"link:{path.readlink()}"
         if path.is_dir():  # A submodule.
-            state = _git(path, "rev-parse", "HEAD"), _git(path, "diff", "--no-ext-diff", "HEAD")
+            state = (
+                git_output(path, "rev-parse", "HEAD"),
+                git_output(path, "diff", "--no-ext-diff", "HEAD"),
+            )
             return hashlib.sha256(ascii(state).encode()).hexdigest()
         status = path.stat()
         if status.st_size > _LARGEST_READ or not path.is_file():
@@ -50,8 +53,10 @@ def _digest(path: Path) -> str | None:
 
 def _differing(root: Path, commit: str) -> set[str] | None:
     """From the commit, untracked files included. None if this clone lacks it."""
-    tracked = _git(root, "diff", "--name-only", "--no-renames", "-z", "--end-of-options", commit)
-    others = _git(root, "ls-files", "--others", "--exclude-standard", "-z")
+    tracked = git_output(
+        root, "diff", "--name-only", "--no-renames", "-z", "--end-of-options", commit
+    )
+    others = git_output(root, "ls-files", "--others", "--exclude-standard", "-z")
     if tracked is None or others is None:
         return None
     untracked = _without_products(root, others.split("\0")[:-1])
@@ -77,10 +82,10 @@ def _without_products(root: Path, names: Iterable[str]) -> set[str]:
 
 def present_state(folder: Path) -> tuple[str | None, bool, Tree | None]:
     """The commit that is checked out, whether tracked files differ from it, and what does."""
-    root, commit = _root(folder), _git(folder, "rev-parse", "HEAD")
+    root, commit = root_of(folder), git_output(folder, "rev-parse", "HEAD")
     if not root or not commit:
         return None, False, None
-    is_dirty = bool(_git(root, "status", "--porcelain", "--untracked-files=no"))
+    is_dirty = bool(git_output(root, "status", "--porcelain", "--untracked-files=no"))
     if (names := _differing(root, commit)) is None:
         return commit, is_dirty, None
     return commit, is_dirty, Tree({name: _digest(root / name) for name in sorted(names)})
@@ -88,7 +93,7 @@ def present_state(folder: Path) -> tuple[str | None, bool, Tree | None]:
 
 def with_present_locks(record: RunRecord, folder: Path) -> RunRecord:
     """Cargo brings its lock file up to date while it builds, after the tree was looked at."""
-    if not (record.tree and record.commit and (root := _root(folder))):
+    if not (record.tree and record.commit and (root := root_of(folder))):
         return record
     names = {*(_differing(root, record.commit) or ()), *record.tree.changed}
     locks = {name: _digest(root / name) for name in names if Path(name).name == "Cargo.lock"}
@@ -98,7 +103,7 @@ def with_present_locks(record: RunRecord, folder: Path) -> RunRecord:
 def changed_since(record: RunRecord, folder: Path | None = None) -> list[str] | None:
     """The files of the repository around `folder` that are not as the run saw them, by their paths
     from its root. Committing a file does not change it. None if that cannot be told."""
-    root = _root(folder or Path.cwd())
+    root = root_of(folder or Path.cwd())
     if not root or not record.commit or (record.dirty and not record.tree):
         return None
     if (names := _differing(root, record.commit)) is None:

@@ -65,7 +65,6 @@ class Unwrapper:
                 self._keys[re.escape(key[1])] = None
         if self._field.search(lines):
             lines = re.sub(_RECORD % self._field.pattern, _message, lines)
-        lines = lines.replace(b"#012", b"\n")  # rsyslog's newline.
         self._learn(lines)
         # The longer of two forms is tried first.
         for forms, pattern in ((self._prefixes, rb"^(?:%s)"), (self._suffixes, rb"(?:%s)$")):
