@@ -6,7 +6,6 @@ The tutorial's own program needs a Burn build, so tests/test_real_burn.py runs t
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -78,8 +77,8 @@ def test_the_commands(shell, page):
             shell(text)
 
 
+@pytest.mark.usefixtures("checkout")
 def test_the_demo_prints_what_the_readme_shows(shell):
-    shutil.copytree(ROOT / "configs" / "demo", "configs/demo")
     shown = shell(
         f"make -f '{ROOT}/Makefile' -o .venv/installed demo BIN={Path(sys.executable).parent}"
     )
