@@ -84,8 +84,11 @@ fn start() -> Option<Mutex<Writer>> {
         IS_STOPPED.store(true, Relaxed);
     }
     extern "C" fn at_exit() {
-        with_writer(|writer| writer.close());
-        stop();
+        // Stopped under the lock, or the writer's thread could open the window again.
+        with_writer(|writer| {
+            stop();
+            writer.close()
+        });
     }
     let mut writer = Writer {
         path: std::env::var_os("CUBECTL_HOOKS_FILE")?.into(),
@@ -117,10 +120,11 @@ fn start() -> Option<Mutex<Writer>> {
     Some(Mutex::new(writer))
 }
 
-/// On a fault, the hooks stop and the program runs on.
+/// On a fault, the hooks stop and the program runs on. A forked child must not take the lock.
 fn with_writer(work: impl FnOnce(&mut Writer) -> io::Result<()>) {
     if !IS_STOPPED.load(Relaxed)
         && let Some(mut writer) = WRITER.as_ref().map(locked)
+        && !IS_STOPPED.load(Relaxed)
         && let Err(error) = work(&mut writer)
     {
         IS_STOPPED.store(true, Relaxed);
