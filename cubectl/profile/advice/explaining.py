@@ -61,6 +61,7 @@ _FINDERS = (
 # A finding that another tells with its cause.
 _TOLD_BY = {
     "leak": {"kept_graph", "needless_autodiff"},
+    "allocating": {"leak", "kept_graph", "needless_autodiff"},
     "recompiling": {"growth", "changing_shapes"},
     "late_compilation": {"growth", "changing_shapes"},
 }

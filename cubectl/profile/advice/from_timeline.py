@@ -16,12 +16,16 @@ from cubectl.units import format_duration
 # The hooks tell these better, with their lines.
 _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
 _ONLY_LOST_TIME = ("recompiling", "periodic_stall")
+# A shared machine makes some steps slow whatever the program does.
+_MORE_THAN_NOISE = 0.1
 _GENERAL = ("stalls", "late_compilation")
 
 
 def timeline_findings(case: Case) -> Iterator[Suspect]:
     for found in case.timeline.verdict.findings:
         if case.hooks and case.graph and found.fault in _TOLD_BY_THE_HOOKS:
+            continue
+        if found.fault == "stalls" and found.lost_per_step_ns < _MORE_THAN_NOISE * case.step_ns:
             continue
         origin = _compiled_for(case) if "compil" in found.fault else None
         if found.fault == "recompiling" and origin and not _has_a_new_shape(case):

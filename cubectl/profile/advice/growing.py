@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, own_frames, setting_apart
+from cubectl.profile.advice.case import Case, Suspect, at, own_frames, setting_apart
+from cubectl.profile.advice.model import Kind
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Frame, Origin, Stack
@@ -45,24 +46,28 @@ def changing_shapes(case: Case) -> Iterator[Suspect]:
     grows = bool((np.diff(elements) > 0).all())
     compiling = int(case.account.steady_sums.causes[Cause.COMPILING]) / case.step_count
     growth = sum(f.lost_per_step_ns for f in case.timeline.verdict.findings if f.fault == "growth")
+    lost: float
     effects = [f"compiling for new shapes takes {format_duration(compiling)} a step"] * bool(
         compiling
     )
     effects += [f"steps grow by {format_duration(growth)} on average"] * bool(growth)
+    evidence = (
+        f"its result {'grows' if grows else 'varies'} from {min(elements):,} to "
+        f"{max(elements):,} elements over the steps"
+    )
+    fix = "pad it to a few fixed sizes"
+    if grows:
+        fix = "allocate the longest once and `slice_assign` into it, and feed only what is new"
+    kind: Kind = "growth" if grows else "changing_shapes"
+    origin = origins[root]
     if effects:
-        yield Suspect(
-            "growth" if grows else "changing_shapes",
-            f"its result {'grows' if grows else 'varies'} from {min(elements):,} to "
-            f"{max(elements):,} elements over the steps; {' and '.join(effects)}",
-            "give it a fixed shape: allocate the longest once and `slice_assign` into it, and feed "
-            "only what is new"
-            if grows
-            else "pad it to a few fixed sizes",
-            compiling + growth,
-            origins[root].stack,
-            root[0],
-            gain_ns=compiling + growth,
-        )
+        evidence, lost = f"{evidence}; {' and '.join(effects)}", compiling + growth
+        yield Suspect(kind, evidence, fix, lost, origin.stack, root[0], gain_ns=lost)
+    elif grows and case.graph and origin.operation and origin.operation.name == "Cat":
+        copying = (own for own in varying if (op := origins[own].operation) and op.name == "Cat")
+        change = case.scaled(at([root, *copying]), 0)
+        evidence, lost = f"{evidence}, and all of it is copied in each", case.time_saved(change)
+        yield Suspect(kind, evidence, fix, lost, origin.stack, root[0], change, False)
 
 
 def unused_graphs(case: Case) -> Iterator[Suspect]:

@@ -151,7 +151,8 @@ class _Builder:
         follows &= np.minimum(after_call, after_work) > _HANDOVER_NS
         longest = longest_latency_ns(excerpt.trace)
         usual_call = _usual(after_call[after_call < after_work], _LAUNCH_NS)
-        usual_gap = _usual(after_work[(after_call > 4 * usual_call) & (previous >= 0)], _GAP_NS)
+        was_queued = (previous >= 0) & (after_call - usual_call > after_work)
+        usual_gap = _usual(after_work[was_queued], _GAP_NS)
         is_awaited = after_call - usual_call <= after_work - np.maximum(usual_gap, 0)
         call_ns = np.minimum(after_call, np.where(is_awaited & ~follows, longest, usual_call))
         gap_ns = np.minimum(after_work, np.where(~is_awaited & ~follows, longest, usual_gap))

@@ -97,7 +97,13 @@ class Graph:
         return max(step, floor) if self.excerpt.steps.are_requests else step
 
     def gain_ns(self, change: Change) -> int:
-        return round(self.unchanged_ns - self.step_ns(change))
+        waits = self.edges["wait"]
+        if (change.dropped & (waits == State.FOR_DEVICE)).sum() < 2 * self.step_count:
+            return round(self.unchanged_ns - self.step_ns(change))
+        # Each wait cut a batch short. Batches would form anew, so the queues' limits go.
+        is_room = waits == State.FOR_ROOM
+        after = self.step_ns(change._replace(dropped=change.dropped | is_room))
+        return round(self.step_ns(Change(dropped=is_room)) - after)
 
     def _weights(self, change: Change) -> NDArray[np.float64]:
         pieces, edges, work = self.pieces, self.edges, self.excerpt.work
