@@ -11,8 +11,9 @@ ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libh
 .PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas docs screenshot vendor oracles record
 
 demo: .venv/installed
-	$(BIN)/cubectl explain tests/recordings/origins/vulkan-decoder
-	$(BIN)/cubectl report tests/recordings/origins/vulkan-decoder -o build/demo.html
+	$(BIN)/cubectl explain configs/demo/faulty
+	$(BIN)/cubectl profile diff configs/demo/faulty configs/demo/mended
+	$(BIN)/cubectl report configs/demo/faulty -o build/demo.html
 
 test: .venv/test-installed
 	$(BIN)/pytest
