@@ -79,9 +79,9 @@ def score(kept):
         gain, wanted = step - steps[mended], vars(real_jobs.line_of(f"mistake: {mistake}"))
         first = next(iter(findings), {"kind": "none", "place": None, "stack": [], "gain_ns": 0})
         lines = [first["place"], *({"file": f["file"], "line": f["line"]} for f in first["stack"])]
-        usual = [(one["kind"], one["place"]) for one in explained(kept, mended)["findings"]]
+        usual = [one["place"] for one in explained(kept, mended)["findings"]]
         # A finding that the mended job has too promises nothing for the mistake.
-        predicted = 0 if (first["kind"], first["place"]) in usual else first["gain_ns"]
+        predicted = 0 if first["place"] in usual else first["gain_ns"]
         is_close = predicted is not None and abs(predicted - gain) <= max(0.25 * gain, 0.05 * step)
         shown = "none" if predicted is None else f"{predicted / 1e6:.2f} ms"
         print(

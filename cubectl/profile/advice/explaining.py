@@ -174,7 +174,7 @@ def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
         lost_ns=round(lost),
         gain_ns=None if gain is None else round(min(gain, case.step_ns)),
     )
-    capped = min(worth / 2, _GENERAL_WORTH * case.step_ns) if one.is_general else worth
+    capped = min(worth / 4, _GENERAL_WORTH * case.step_ns) if one.is_general else worth
     return _Weighed((one.is_urgent, capped, worth), one, finding)
 
 

@@ -13,6 +13,7 @@ from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.timeline.causes import Cause
+from cubectl.profile.timeline.findings import WORTH_ADVICE
 from cubectl.units import format_duration, format_size
 
 _SAMPLED_STEPS = 12
@@ -60,7 +61,7 @@ def changing_shapes(case: Case) -> Iterator[Suspect]:
         fix = "allocate the longest once and `slice_assign` into it, and feed only what is new"
     kind: Kind = "growth" if grows else "changing_shapes"
     origin = origins[root]
-    if effects:
+    if compiling + growth >= WORTH_ADVICE * case.step_ns:
         evidence, lost = f"{evidence}; {' and '.join(effects)}", compiling + growth
         yield Suspect(kind, evidence, fix, lost, origin.stack, root[0], gain_ns=lost)
     elif grows and case.graph and origin.operation and origin.operation.name == "Cat":

@@ -101,13 +101,12 @@ def _thread_time(
 ) -> ThreadTime:
     lengths = pieces["end"] - pieces["start"]
     states = np.where(pieces["state"] == State.WAKING, pieces["wait"], pieces["state"])
-    keys, ids = np.unique(np.column_stack([states, pieces["target"]]), axis=0, return_inverse=True)
+    keys, ids = np.unique(pieces["target"] * len(State) + states, return_inverse=True)
     names = {number: actor.name for number, actor in graph.actors.items()} | {DEVICE: "gpu"}
     waits = [
         Wait(REASONS[state], names.get(target), round(ns * scale))
-        for (state, target), ns in zip(
-            keys.tolist(), np.bincount(ids.ravel(), lengths), strict=True
-        )
+        for key, ns in zip(keys.tolist(), np.bincount(ids, lengths), strict=True)
+        for target, state in [divmod(key, len(State))]
         if state in REASONS
     ]
     actor = graph.actors[thread]
