@@ -107,4 +107,5 @@ def report(
     if page != STANDARD_STREAM:
         with_lines = sum(bool(row.code and row.code.listing) for row in contents.entries.rows)
         kernels = counted(contents.entries.count, "kernel")
-        note(f"wrote {shortened(page)}: {kernels}, {with_lines:,} with Rust lines")
+        lines = f", {with_lines:,} with Rust lines" * bool(with_lines)
+        note(f"wrote {shortened(page)}: {kernels}{lines}")

@@ -235,3 +235,10 @@ def test_a_log_s_tables_mark_its_steps(cubectl):
         Path("a.log").write_text(text)
         summary = cubectl("profile", "summary", "a.log", "--per-step", "--json").json
         assert (summary["steps"], summary["launches"]) == (4, 20)
+
+
+def test_two_layers_that_are_each_checked_are_one_step(cubectl):
+    """`burn_jobs decoder --layer-check` on lavapipe, without origins."""
+    run = RECORDINGS / "origins" / "two-checked-layers.probe.gz"
+    found = cubectl("profile", "timeline", run, "--json").json["steps"]
+    assert (found["count"], len(found["alternatives"])) == (8, 1)

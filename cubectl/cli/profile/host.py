@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cubectl.cli.options import AsJson, load_configuration
-from cubectl.cli.output import echo, print_json
+from cubectl.cli.output import print_json
 from cubectl.cli.profile.common import Paths, StepAt, Steps, duration, open_inputs, warn_all
-from cubectl.cli.tables import print_table
+from cubectl.cli.screen import Paragraph, Part, Remark, Table, print_screen
 from cubectl.units import counted
 
 if TYPE_CHECKING:
     from cubectl.profile.host.threads import HostTime, ThreadTime
 
 _MOST_THREADS = 8
-_WIDEST_TEXT = 60
 
 
 def json_output() -> type:
@@ -50,11 +49,11 @@ def _print(result: "HostTime", top: int) -> None:
 
     own = sum(one.critical_ns for one in result.threads if one.role == result.bound)
     share = (own or result.gpu_critical_ns) / (result.step_ns or 1)
-    echo(
+    answer = (
         f"A step takes {duration(result.step_ns)}, and {BOUNDS[result.bound]} bounds it, with "
-        f"{share:.0%} of the critical path.\n"
+        f"{share:.0%} of the critical path."
     )
-    rows = [
+    threads: list[list[str | Remark]] = [
         [
             *map(duration, (one.critical_ns, one.working_ns, one.waiting_ns)),
             one.role,
@@ -63,28 +62,23 @@ def _print(result: "HostTime", top: int) -> None:
         ]
         for one in result.threads[:_MOST_THREADS]
     ]
-    rows.append([duration(result.gpu_critical_ns), "-", "-", "gpu", "", ""])
-    print_table(["Critical", "Works", "Waits", "Role", "Thread", "Mostly for"], rows, align=">>>")
-    if result.lines:
-        echo()
-        lines = (
-            [
-                duration(one.critical_ns),
-                duration(one.host_ns),
-                next(iter(one.by_role)),
-                one.place,
-                text,
-            ]
-            for one in result.lines[:top]
-            for text in [(one.text or "").strip()[:_WIDEST_TEXT]]
-        )
-        print_table(["Critical", "Host", "Mostly on", "Line", ""], lines, align=">>")
+    threads.append([duration(result.gpu_critical_ns), "-", "-", "gpu", "gpu", ""])
+    header = ["Critical", "Works", "Waits", "Role", "Thread", "Mostly for"]
+    parts: list[Part] = [Paragraph(answer), Table("thread", header, threads, ">>>", ["Role"])]
+    lines: list[list[str | Remark]] = [
+        [
+            *map(duration, (one.critical_ns, one.host_ns)),
+            next(iter(one.by_role)),
+            Remark(str(one.place), (one.text or "").strip()),
+        ]
+        for one in result.lines[:top]
+    ]
+    parts += [Table("line", ["Critical", "Host", "Mostly on", "Line"], lines, ">>")] * bool(lines)
     hidden = {"thread": len(result.threads[_MOST_THREADS:]), "line": len(result.lines[top:])}
     left_out = " and ".join(counted(count, word) for word, count in hidden.items() if count)
-    echo(
-        f"\nThe mean of {counted(result.steps, 'step')}."
-        + f" Not shown: {left_out}." * bool(left_out)
-    )
+    ending = f"The mean of {counted(result.steps, 'step')}."
+    parts.append(Paragraph(ending + f" Not shown: {left_out}." * bool(left_out)))
+    print_screen(parts, in_full=False, has_top=True, see="--json")
 
 
 def _waits(thread: "ThreadTime") -> str:

@@ -251,9 +251,10 @@ def headline(diff: Diff) -> str:
         return f"nothing that is gated is slower, but {slower[-1]} is"
     if more := [usage for usage in diff.usage if usage.verdict == "more"]:
         return f"nothing that is gated is slower, but {usage_text(more[0])}"
-    if any(c and c.verdict == "unclear" for c in (diff.overall or diff.wall, *diff.kernels)):
-        return "nothing is clearly slower"
-    return "nothing is slower"
+    changes = (diff.overall or diff.wall, *diff.kernels)
+    rest = f"nothing is {'clearly ' * any(c and c.verdict == 'unclear' for c in changes)}slower"
+    faster = [name for name, change in diff.clocks.items() if change.verdict == "faster"]
+    return f"{rest}, and {faster[0]} is faster" if faster else rest
 
 
 def grounds(diff: Diff) -> str:

@@ -56,12 +56,22 @@ def choose_step(loops: list[Loop], sequence: Sequence) -> Choice:
     for inner in levels[1:]:
         if evidence := _evidence(inner, step, sequence):
             is_inner, is_sure = _is_the_step(evidence)
+            if is_inner and _has_unlike_halves(step, inner, evidence, sequence):
+                is_inner, is_sure = evidence.inner_updates, False
             if not is_sure:
                 rivals.append(step if is_inner else inner)
             elif is_inner:
                 rivals = []
             step = inner if is_inner else step
     return Choice(step, rivals, [loop for loop in levels if loop not in (step, *rivals)])
+
+
+def _has_unlike_halves(outer: Loop, inner: Loop, found: _Evidence, sequence: Sequence) -> bool:
+    """As two layers with a check each have, and a head whose result is read too."""
+    reads = sequence.read_backs - window_of(len(sequence)).start
+    in_a_turn = int(np.median(np.diff(np.searchsorted(reads, outer.positions, "right"))))
+    is_pair = outer.is_exact and not inner.is_exact and found.turns == 2
+    return is_pair and found.inner_reads and in_a_turn % 2 == 1
 
 
 def _levels(loops: list[Loop], sequence: Sequence) -> list[Loop]:
