@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from cubectl.workflow.comparison.checkout import Checkout
+from cubectl.workflow.comparison.relocating import Relocation
 from tests.support import ROOT
 
 # The "build" is the copy of `cost`, made only when that is newer. The machine slows at each run.
@@ -356,3 +358,17 @@ def test_an_edit_that_leaves_cargo_s_binary_as_it_was_passes(cubectl, compiled):
     build = "sh -c './build.sh && echo \"$PWD/target/app: $PWD/app.c\" > target/app.d'"
     result = cubectl("compare", "HEAD", "--json", "--build", build, "--", "target/app")
     assert ruling(result) == (0, [])
+
+
+def test_the_base_starts_from_the_builds_of_downloaded_crates(cubectl, compiled, tmp_path):
+    lock = '[[package]]\nname = "app"\n[[package]]\nname = "burn"\nsource = "registry+x"\n'
+    Path("Cargo.lock").write_text(lock)
+    git("add", "Cargo.lock")
+    git("commit", "-m", "lock")
+    for unit in ("app-01", "burn-02"):
+        Path("target/release/.fingerprint", unit).mkdir(parents=True)
+    checkout = Checkout.of("HEAD", tmp_path / "checkouts")
+    with checkout.held(print):
+        Relocation(checkout, []).seed_build()
+    copied = (checkout.folder / "target/release/.fingerprint").iterdir()
+    assert [unit.name for unit in copied] == ["burn-02"]

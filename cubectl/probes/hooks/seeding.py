@@ -1,4 +1,4 @@
-"""Starts a hooked build from the plain build's crates that the hooks do not reach."""
+"""Starts a build from those crates of the user's build that it would compile alike."""
 
 import shutil
 from collections.abc import Set
@@ -11,21 +11,21 @@ def units(profile: Path, names: Set[str]) -> list[Path]:
     return [each for each in found if each.name.rpartition("-")[0] in names]
 
 
-def seed(plain: Path, hooked: Path, names: Set[str]) -> None:
+def seed(plain: Path, own: Path, names: Set[str]) -> None:
     """Copy these packages' builds, with their times. Cargo then judges whether they are fresh."""
     artifacts: dict[str, list[Path]] = {}
     for file in plain.glob("deps/*"):
         artifacts.setdefault(file.name.split(".")[0].rpartition("-")[2], []).append(file)
     for unit in units(plain, names):
-        if (hooked / ".fingerprint" / unit.name).exists():
+        if (own / ".fingerprint" / unit.name).exists():
             continue
-        (hooked / "deps").mkdir(parents=True, exist_ok=True)
+        (own / "deps").mkdir(parents=True, exist_ok=True)
         for file in artifacts.get(unit.name.rpartition("-")[2], []):
             if file.is_file():
-                shutil.copy2(file, hooked / "deps")
+                shutil.copy2(file, own / "deps")
         # The fingerprint goes last, so that a copy that is cut short is built again.
         for part in ("build", ".fingerprint"):
-            source, copy = plain / part / unit.name, hooked / part / unit.name
+            source, copy = plain / part / unit.name, own / part / unit.name
             if source.is_dir():
                 shutil.rmtree(copy, ignore_errors=True)
                 shutil.copytree(source, copy, symlinks=True)

@@ -114,6 +114,7 @@ class _Contest:
                 raise InputError(problem, fix="name a later revision, or start from a folder above")
             cache.forget_other_builds(at, [build, command])
             relocation = Relocation(at, [build, command])
+            relocation.seed_build()
             command, build = relocation.command(command), relocation.command(build)
             folder, project = at.mirrored(folder), at.mirrored(project.absolute())
             variables = {"PWD": str(folder), **relocation.variables}

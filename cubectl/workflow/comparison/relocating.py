@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cubectl.files import files_above
+from cubectl.files import files_above, nearest
+from cubectl.probes.hooks.seeding import seed
 from cubectl.workflow.comparison.checkout import Checkout
 from cubectl.workflow.inputs.sources import cargo_home
 
@@ -54,6 +55,25 @@ class Relocation:
             both = (one for folder in folders for one in (self._moved(folder, force=True), folder))
             variables[name] = os.pathsep.join(dict.fromkeys(both))
         return variables
+
+    def seed_build(self) -> None:
+        """Starts the base's first build from the user's builds of crates that were downloaded."""
+        lock = nearest("Cargo.lock")
+        if not lock or not (base_lock := self._checkout.mirrored(lock.absolute())).is_file():
+            return
+        with suppress(ValueError, KeyError, TypeError):  # Cargo reports those.
+            packages = [
+                package
+                for one in (lock, base_lock)
+                for package in tomllib.loads(one.read_text("utf-8-sig"))["package"]
+            ]
+            local = {one["name"] for one in packages if "source" not in one}
+            names = {one["name"] for one in packages} - local
+            target = self._configured.get("build-dir") or self._configured.get("target-dir")
+            target = target or lock.absolute().with_name("target")
+            for profile in (target / "release", target / "debug"):
+                if not (copy := self._own(target) / profile.name).exists():
+                    seed(profile, copy, names)
 
     def command(self, words: Sequence[str]) -> tuple[str, ...]:
         """Also inside a word, such as the script of `sh -c`."""
