@@ -31,8 +31,10 @@ lint: .venv/lint-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# One file at a time, as clang-tidy 14 takes a later file's va_list for uninitialised.
 lint-c: .venv/test-installed
-	clang-tidy --quiet $(PROBES)/*.c $(PROBES)/cuda/*.c -- $$($(BIN)/python -m tests.probes.mock_cuda)
+	flags=$$($(BIN)/python -m tests.probes.mock_cuda) && for file in $(PROBES)/*.c $(PROBES)/cuda/*.c; \
+		do clang-tidy --quiet $$file -- $$flags || exit; done
 	clang-tidy --quiet $(PROBES)/vulkan/*.c -- -std=gnu11 -I$(PROBES)
 
 # The glue needs the crates that it goes into, so only `make test-real` compiles it.

@@ -179,7 +179,7 @@ def test_the_pull_request_workflow(notes):
     scripts = (["bash", "-ec", steps[name]] for name in ("Compare", "Explain"))
     assert [subprocess.run(script, env=environment).returncode for script in scripts] == [1, 0]
     assert "| slower |" in Path("summary.md").read_text()
-    assert "Slower than the base" in Path("report.html").read_text()
+    assert "Worse than the base" in Path("report.html").read_text()
 
 
 # A real build: `app` is compiled from app.c, and logs the cost that it was compiled with.
