@@ -13,8 +13,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
-import traceback
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -25,6 +23,7 @@ from tempfile import TemporaryDirectory
 from cubectl.probes import cuda
 from cubectl.profile.readers.dispatch import read_launches
 from tests import real_app, real_burn
+from tests.gpu.parts import passes
 from tests.support import CUBECTL, RECORDINGS, ROOT
 
 SIZE = ["--layers", 2, "--width", 256, "--batch", 16, "--sequence", 128]
@@ -347,7 +346,7 @@ if __name__ == "__main__":
     parser.add_argument("--record", nargs="?", type=Path, const=RECORDINGS / "cuda", metavar="DIR")
     parser.add_argument("--programs", type=Path, help=f"holds built {', '.join(BUILDS)}")
     parser.add_argument("--rounds", type=int, default=14)
-    options, failed = parser.parse_args(), []
+    options = parser.parse_args()
     parts = [{part.__name__: part for part in PARTS}[name] for name in options.parts] or PARTS
     with TemporaryDirectory() as scratch:
         options.scratch = Path(scratch)
@@ -356,13 +355,5 @@ if __name__ == "__main__":
         with ThreadPoolExecutor() as pool:
             for program in (name for name, users in programs.items() if users.intersection(parts)):
                 pool.submit(trainer, program)
-        for part in parts:
-            began = time.monotonic()
-            print(f"{part.__name__}: {part.__doc__}", flush=True)
-            try:
-                part()
-            except Exception:
-                traceback.print_exc(file=sys.stdout)
-                failed.append(part.__name__)
-            print(f"  ({time.monotonic() - began:.0f} s)", flush=True)
+        failed = [part.__name__ for part in parts if not passes(part)]
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

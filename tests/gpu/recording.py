@@ -9,8 +9,6 @@ import json
 import os
 import subprocess
 import sys
-import time
-import traceback
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +23,7 @@ from cubectl.profile.readers import probe
 from cubectl.profile.readers.probe_blocks import iter_blocks
 from cubectl.workflow.recording.live import going_live
 from tests import burn_runs, real_burn
+from tests.gpu.parts import passes
 from tests.support import CUBECTL, ROOT
 
 SIZE = ["--layers", "2", "--width", "256", "--batch", "16", "--sequence", "128"]
@@ -266,7 +265,7 @@ if __name__ == "__main__":
     parser.add_argument("--program", type=Path, help="a built tests/burn_app")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     parser.add_argument("--rounds", type=int, default=12)
-    options, failed = parser.parse_args(), []
+    options = parser.parse_args()
     parts = [PARTS[name] for name in options.parts or PARTS]
     with TemporaryDirectory() as scratch:
         options.scratch = Path(scratch)
@@ -276,13 +275,5 @@ if __name__ == "__main__":
                     pool.submit(probe_variables, checkout, backend)
                 if set(parts) & set(WITH_BURN):
                     pool.submit(trainer, backend)
-        for part in parts:
-            began = time.monotonic()
-            print(f"{part.__name__}: {part.__doc__}", flush=True)
-            try:
-                part()
-            except Exception:
-                traceback.print_exc(file=sys.stdout)
-                failed.append(part.__name__)
-            print(f"  ({time.monotonic() - began:.0f} s)", flush=True)
+        failed = [part.__name__ for part in parts if not passes(part)]
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

@@ -12,8 +12,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
-import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
@@ -28,6 +26,7 @@ from cubectl.probes import vulkan
 from cubectl.profile.work.document import read_counts
 from cubectl.profile.work.model import Work
 from tests import burn_runs, real_app, real_burn
+from tests.gpu.parts import passes
 from tests.support import CUBECTL, RECORDINGS
 from tests.vulkan.kernels import CASES, TRIPS, cooperative_matmul
 from tests.vulkan.support import Outcome, build_client, compile_glsl, write_script
@@ -230,19 +229,6 @@ def overhead():
 
 UNTIMED = [closed_forms, same_counts, launches]
 PARTS = [*UNTIMED, queues, knob, rates, matmul, overhead]
-
-
-def passes(part):
-    began = time.monotonic()
-    print(f"{part.__name__}: {part.__doc__}", flush=True)
-    try:
-        part()
-    except Exception:
-        traceback.print_exc(file=sys.stdout)
-        return False
-    finally:
-        print(f"  ({part.__name__} took {time.monotonic() - began:.0f} s)", flush=True)
-    return True
 
 
 def main():
