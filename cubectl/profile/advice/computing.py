@@ -9,7 +9,7 @@ import numpy as np
 from cubectl.profile.advice.case import MEASURE, Case, Suspect, own_frames
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.threads import host_time
-from cubectl.profile.model.origins import Origin
+from cubectl.profile.model.origins import Origin, own_frame
 from cubectl.profile.origins.naming import by_module, called
 from cubectl.profile.origins.peaks import peak_gflops
 from cubectl.profile.origins.shares import Share, shares_of
@@ -73,7 +73,7 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
         _tuning(case, "give each launch more to do, with a larger batch"),
         lost,
         origin.stack if origin else (),
-        next(iter(own_frames(origin.stack)), None) if origin else None,
+        own_frame(origin.stack) if origin else None,
         change,
         is_predictable=False,
         is_general=True,

@@ -9,7 +9,7 @@ from cubectl.profile.advice.case import Case, Suspect, at, own_frames
 from cubectl.profile.advice.sampled import line_during
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Origin, Stack
+from cubectl.profile.model.origins import Frame, Origin, Stack, own_frame
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table
 from cubectl.units import format_duration, format_size
@@ -88,7 +88,7 @@ def starving_loader(case: Case) -> Iterator[Suspect]:
         "raise `num_workers`, or move the decoding and augmenting out of the batcher",
         waited,
         seen.stack if seen else stack,
-        seen.line if seen else next(iter(own_frames(stack)), None),
+        seen.line if seen else own_frame(stack),
         Change(dropped=graph.edges["wait"] == State.FOR_LOADER, pieces=1.0 - is_loading),
     )
 

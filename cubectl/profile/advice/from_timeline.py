@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, own_frames
+from cubectl.profile.advice.case import Case, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
-from cubectl.profile.model.origins import Origin
+from cubectl.profile.model.origins import Origin, own_frame
 from cubectl.profile.model.trace import HostWork, Table, spans
 from cubectl.profile.timeline.model import Finding
 from cubectl.units import format_duration
@@ -37,7 +37,7 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
             found.fix,
             found.lost_per_step_ns,
             origin.stack if origin else (),
-            next(iter(own_frames(origin.stack)), None) if origin else None,
+            own_frame(origin.stack) if origin else None,
             _change(case, found),
             is_predictable=found.fault != "host_stall" or "batch" in found.fix,
             # Usual steps show what the slow ones would take without it.
@@ -59,7 +59,7 @@ def lone_compilation(case: Case) -> Iterator[Suspect]:
 
 def _late(case: Case, evidence: str, lost_ns: int) -> Suspect:
     stack = origin.stack if (origin := _compiled_for(case)) else ()
-    line = next(iter(own_frames(stack)), None)
+    line = own_frame(stack)
     fix = "it happens once for each kernel; with the compilation cache on, only in the first run"
     return Suspect("late_compilation", evidence, fix, lost_ns, stack, line, is_general=True)
 

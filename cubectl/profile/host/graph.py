@@ -97,13 +97,18 @@ class Graph:
         return max(step, floor) if self.excerpt.steps.are_requests else step
 
     def gain_ns(self, change: Change) -> int:
-        waits = self.edges["wait"]
-        if (change.dropped & (waits == State.FOR_DEVICE)).sum() < 2 * self.step_count:
+        if (change.dropped & (self.edges["wait"] == State.FOR_DEVICE)).sum() < 2 * self.step_count:
             return round(self.unchanged_ns - self.step_ns(change))
         # Each wait cut a batch short. Batches would form anew, so the queues' limits go.
-        is_room = waits == State.FOR_ROOM
-        after = self.step_ns(change._replace(dropped=change.dropped | is_room))
-        return round(self.step_ns(Change(dropped=is_room)) - after)
+        return round(self._unqueued_ns - self._step_with_endless_queues(change))
+
+    @cached_property
+    def _unqueued_ns(self) -> float:
+        return self._step_with_endless_queues(Change())
+
+    def _step_with_endless_queues(self, change: Change) -> float:
+        is_room = self.edges["wait"] == State.FOR_ROOM
+        return self.step_ns(change._replace(dropped=change.dropped | is_room))
 
     def _weights(self, change: Change) -> NDArray[np.float64]:
         pieces, edges, work = self.pieces, self.edges, self.excerpt.work

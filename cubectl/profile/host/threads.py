@@ -9,7 +9,7 @@ import numpy as np
 from cubectl.profile.host.graph import Graph
 from cubectl.profile.host.script import DEVICE, Role, State
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.origins import Attributed, Line, apportioned
+from cubectl.profile.model.origins import Attributed, Line, apportioned, own_frame
 from cubectl.profile.model.trace import Table
 
 Bound = Role | Literal["gpu"]
@@ -134,7 +134,7 @@ def _lines(
         cause = trace.cause(key >> 24) if ns else ()
         parts = (apportioned(total, [1] * len(cause)) for total in (ns, critical_ns))
         for origin, part, critical_part in zip(cause, *parts, strict=True) if cause else ():
-            if frame := next((frame for frame in origin.stack if frame.place), None):
+            if frame := own_frame(origin.stack):
                 assert frame.place
                 by_role[frame.place][graph.actors[key & 0xFFFFFF].role] += part
                 on_path[frame.place] += critical_part

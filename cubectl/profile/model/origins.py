@@ -63,9 +63,13 @@ Stack = tuple[Frame, ...]
 """Innermost first."""
 
 
+def own_frame(stack: Stack) -> Frame | None:
+    """The innermost that has a line of the user's own."""
+    return next((frame for frame in stack if frame.is_own and frame.place), None)
+
+
 def place_of(stack: Stack) -> Line | None:
-    """The innermost line of the user's own."""
-    return next((place for frame in stack if frame.is_own and (place := frame.place)), None)
+    return frame.place if (frame := own_frame(stack)) else None
 
 
 def own_part(stack: Stack) -> Stack:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from cubectl.profile.model.origins import Frame, Line, Origin, Stack, place_of
+from cubectl.profile.model.origins import Frame, Line, Origin, Stack, own_frame, place_of
 
 View = Literal["tree", "line", "module", "operation", "phase"]
 NO_MODULE = "(no module)"
@@ -38,7 +38,7 @@ def work_of(origin: Origin) -> str:
 
 
 def by_line(origin: Origin) -> Label:
-    own = next((frame for frame in origin.stack if frame.place), None)
+    own = own_frame(origin.stack)
     return Label(own.short_name, own.place) if own else Label(work_of(origin))
 
 
