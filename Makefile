@@ -49,7 +49,7 @@ bench: .venv/test-installed
 
 # On a machine with an NVIDIA GPU. GPU=cuda runs one file of tests/gpu; ARGS=--record also writes
 # the recordings.
-GPU ?= cuda vulkan timeline recording origins explain
+GPU ?= cuda vulkan timeline recording origins explain advice
 gpu: .venv/test-installed
 	for name in $(GPU); do $(BIN)/python -m tests.gpu.$$name $(ARGS) || exit; done
 

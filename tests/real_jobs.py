@@ -1,9 +1,10 @@
 """Builds tests/burn_jobs with the hooks: `python -m tests.real_jobs [--full]`.
 
 It shares its dependencies' build with tests/burn_app. `--full` is a build of its own for figures,
-in Cargo's default release profile and with autotune.
+in Cargo's default release profile.
 """
 
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,7 @@ MISTAKES = {
     "row-loop": ("accumulation", []),
     "odd-width": ("accumulation", []),
     "micro-read": ("accumulation", []),
-    "kept-graph": ("accumulation", ["--evaluate"]),
+    "kept-graph": ("accumulation", ["evaluate"]),
     "growing-cache": ("decoder", []),
     "layer-check": ("decoder", []),
     "autodiff": ("decoder", []),
@@ -39,13 +40,6 @@ MISTAKES = {
     "history": ("server", []),
     "leak": ("ladder", []),
 }
-
-
-# No steady step on a GPU runs their code, and optimising it would take a third of the build.
-_IDLE = """burn-flex gemm gemm-c32 gemm-c64 gemm-common gemm-f16 gemm-f32 gemm-f64 pulp macerator
-    cubecl-llvm pliron-llvm pliron-spirv tracel-rspirv naga turso turso_core turso_sdk_kit
-    turso_sync_engine turso_sync_sdk_kit cubek-attention cubek-interpolate cubek-quant cubecl-opt
-    cubecl-spirv cubecl-cpp sysinfo nvml-wrapper"""
 
 
 def line_of(comment):
@@ -66,7 +60,7 @@ class Project:
     variables: dict[str, str]
 
 
-def project(*, full=False):
+def project(*, full=False, features=("fusion",)):
     """Where and how Cargo runs it. The job and its flags follow `command`."""
     apps = DEV_CACHE / "apps"
     folder = real_app.copy_project(
@@ -77,22 +71,31 @@ def project(*, full=False):
         lock = (shared / "Cargo.lock").read_text()
         (folder / "Cargo.lock").write_text(lock.replace('"burn_app"', '"burn_jobs"'))
     variables = real_burn.VARIABLES | {"LINK_ARGUMENT": str(shared / "traps.o")}
-    options = ["--release", "--features", "cuda,autotune" if full else "cuda"]
+    options = ["--release", "--no-default-features", "--features", ",".join(["cuda", *features])]
     if full:
         variables["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "3"
-        options += [f"--config=profile.release.package.{n}.opt-level=0" for n in _IDLE.split()]
     else:
         variables["CARGO_TARGET_DIR"] = str(shared / "target")
     return Project(folder, [find_oracle("cargo"), "run", "--quiet", *options, "--"], variables)
 
 
-def build(*, full=False):
+def build(*, full=False, features=("fusion",)):
     """The program, which `cubectl run --origins` can record as it is."""
-    found = project(full=full)
+    found = project(full=full, features=features)
     environment = real_app.build_environment() | found.variables
     hooked = prepare(CargoCommand.parse(found.command), environment, found.folder)
     [program] = hooked.build(environment, found.folder)
-    return HookedProgram.open(program).copy_to(found.folder / "burn_jobs", hooked.library)
+    name = "-".join(["burn_jobs", *features])
+    return HookedProgram.open(program).copy_to(found.folder / name, hooked.library)
+
+
+def build_plain(*, full=False):
+    """The program as Cargo alone builds it."""
+    found = project(full=full)
+    environment = real_app.build_environment() | found.variables
+    command = [found.command[0], "build", *found.command[2:-1]]
+    subprocess.run(command, cwd=found.folder, env=environment, check=True)
+    return Path(environment.get("CARGO_TARGET_DIR", found.folder / "target"), "release/burn_jobs")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Records tests/recordings/origins/vulkan-* on lavapipe: `python -m tests.origins.record`.
 
-The two others are from an H200: `MEMORY` of tests/gpu/origins.py, and tests/gpu/torch_ladder.py.
+The two others are from an H200: `memory` of tests/gpu/origins.py, and tests/gpu/torch_ladder.py.
 """
 
 import gzip
@@ -46,7 +46,7 @@ def main():
     environment = os.environ | real_app.lavapipe_variables() | {"BURN_DEVICE": "vulkan"}
     environment["MESA_SHADER_CACHE_DIR"] = str(DEV_CACHE / "shaders")
     with TemporaryDirectory() as scratch:
-        shutil.copy(real_jobs.build(), scratch)
+        shutil.copy(real_jobs.build(), Path(scratch, "burn_jobs"))
         Path(scratch, "Cargo.toml").touch()
         for name, words in JOBS.items():
             job = ["./burn_jobs", *words.split()]

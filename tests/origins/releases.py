@@ -1,6 +1,7 @@
 """What CI has no time for, such as other releases and features: `make test-releases`."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,15 +31,13 @@ def record(cubectl, lavapipe, monkeypatch, tmp_path):
 @pytest.mark.parametrize(("release", "has_fusion"), [("0.22", 0), ("0.23", 1), ("0.23", 0)])
 def test_burn(record, release, has_fusion):
     if release == "0.22":
-        project = real_jobs.project()
+        project = real_jobs.project(features=["fusion"] * has_fusion)
         folder, cargo, variables = project.folder, project.command[:-1], project.variables
     else:
         folder = real_app.copy_project(real_jobs.SOURCE, release, DEV_CACHE / "apps" / "jobs-0.23")
-        cargo, variables = ["cargo", "run", "--release"], {}
-    features = [] if has_fusion else ["--no-default-features"]
-    report = record(
-        folder, [*cargo, *features, "--", "ladder", "--heavy", "3", "--leak"], variables
-    )
+        features = [] if has_fusion else ["--no-default-features"]
+        cargo, variables = ["cargo", "run", "--release", *features], {}
+    report = record(folder, [*cargo, "--", "ladder", "--heavy", "3", "--leak"], variables)
 
     found = report("layers", "--by", "module")
     flops = {row["field"]: row["flops"] for row in found["rows"]}
@@ -49,6 +48,21 @@ def test_burn(record, release, has_fusion):
     memory = report("memory")
     assert memory["split"]["parameters_bytes"] >= 14 * 4 * 32 * 32
     assert [leak["place"] for leak in memory["leaks"]] == [place("mistake: leak")]
+
+
+@pytest.mark.parametrize("words", ["accumulation --layers 1", "decoder", "ladder", "server"])
+def test_results_are_those_of_a_plain_build(cubectl, lavapipe, monkeypatch, words):
+    monkeypatch.setenv("BURN_DEVICE", "vulkan")
+    monkeypatch.setenv("MESA_SHADER_CACHE_DIR", str(DEV_CACHE / "shaders"))
+    Path("Cargo.toml").touch()
+    plain = real_jobs.build_plain()
+    assert b"cubectl_hook" not in plain.read_bytes()
+    alone = subprocess.check_output([plain, *words.split()], text=True)
+    done = cubectl("run", "--origins", "--", real_jobs.build(), *words.split())
+    # Rust prints a float with all the digits that tell it from its neighbours.
+    values = re.findall(r"value (\S+)", alone)
+    assert len(values) == 8
+    assert re.findall(r"value (\S+)", done.stdout) == values
 
 
 def test_plain_cubecl_s_launches_have_their_own_stacks(record):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import MEASURE, Case, Suspect
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.timeline.causes import Cause
@@ -35,16 +36,21 @@ def fusion_off(case: Case) -> Iterator[Suspect]:
         return
     assert case.steady
     trace = case.steady
-    is_fusable = np.array([name.family == "elementwise" for name in trace.variants])[
-        trace.variant_ids
-    ]
-    lost = int(trace.durations_ns[is_fusable].sum()) / case.step_count
+    is_fusable = np.array([name.family == "elementwise" for name in trace.variants])
+    is_own, change = is_fusable[trace.variant_ids], None
+    lost = int(trace.durations_ns[is_own].sum()) / case.step_count
+    if case.graph:
+        # Fusion saves the device time, but costs the host about as much as it saves there.
+        launches, variants = case.graph.excerpt.work["launch"], case.account.lane.whole.variant_ids
+        change = Change(work=1.0 - ((launches >= 0) & is_fusable[variants[launches]]))
     yield Suspect(
         "fusion_off",
-        f"without fusion, {is_fusable.sum() / case.step_count:,.0f} elementwise kernels take "
+        f"without fusion, {is_own.sum() / case.step_count:,.0f} elementwise kernels take "
         f"{format_duration(lost)} a step",
         f"turn on Burn's `fusion` feature; {MEASURE}",
         lost,
+        change=change,
+        is_predictable=False,
     )
 
 

@@ -1,15 +1,14 @@
-"""A run as the findings look at it, and what they are given to do so."""
+"""A run as the findings look at it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cubectl.profile.advice.model import Kind
+from cubectl.profile.advice.stacks import function_of, own_frames
 from cubectl.profile.host.graph import Change, Graph
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
@@ -31,7 +30,6 @@ _INSIDE_BURN = (
     *(Doing.WAITING_FOR_LOADER, Doing.WAITING_FOR_METRICS, Doing.UPLOAD),
 )
 BATCH_BYTES = 1 << 11
-MEASURE = "`cubectl compare HEAD -- CMD` measures the gain"
 
 
 @dataclass(frozen=True)
@@ -45,27 +43,6 @@ class Circumstances:
     peak_gflops: float | None = None
     find_line: Callable[[str, Sequence[str]], Frame | None] = field(default=lambda *_: None)
     """The one line of some of the project's files that matches a regular expression."""
-
-
-class Suspect(NamedTuple):
-    """A finding whose gain is yet to be worked out."""
-
-    kind: Kind
-    evidence: str
-    fix: str
-    lost_ns: float
-    stack: Stack = ()
-    line: Frame | None = None
-    change: Change | None = None
-    """The program as it would be after the fix."""
-    is_predictable: bool = True
-    """Otherwise the change is the most that the fix could do."""
-    gain_ns: float | None = None
-    """Where it takes no replay."""
-    is_urgent: bool = False
-    """It is a fault whatever the step gains, as a leak is."""
-    is_general: bool = False
-    """It says where time goes, as could be said of most programs, and names no mistake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,9 +162,9 @@ class Case:
     def scaled(self, test: Callable[[Origin], bool], factor: float) -> Change:
         """Some origins make `factor` times as much work, on the host and the device."""
         assert self.graph
-        causes = self.graph.pieces["cause"], self.graph.excerpt.work["cause"]
-        pieces, work = (1 - (1 - factor) * self.share(column, test) for column in causes)
-        return Change(pieces, work, lags=work)
+        tables = self.graph.pieces, self.graph.excerpt.work, self.graph.tasks
+        pieces, work, slots = (1 - (1 - factor) * self.share(one["cause"], test) for one in tables)
+        return Change(pieces, work, lags=work, slots=slots)
 
     def savings(self, change: Change) -> NDArray[np.float64]:
         """For each of the host's pieces, and then each of the device's."""
@@ -252,28 +229,3 @@ class Case:
             if is_main or function_of(frame) in self._computing_functions:
                 return frame
         return frames[0] if frames else None
-
-
-def own_frames(stack: Stack) -> Stack:
-    return tuple(frame for frame in stack if frame.place)
-
-
-def function_of(frame: Frame) -> str:
-    """A closure counts as the function that holds it."""
-    return frame.function.partition("::{")[0]
-
-
-def at(stacks: Iterable[Stack]) -> Callable[[Origin], bool]:
-    """Whether an origin has one of these stacks, by the user's own lines."""
-    wanted = {own_frames(stack) for stack in stacks}
-    return lambda origin: own_frames(origin.stack) in wanted
-
-
-def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame | None:
-    """The innermost own line that all culprits pass through, and none of the others does."""
-    first, *rest = map(own_frames, culprits)
-    common = {frame.place for frame in first}.intersection(
-        *({f.place for f in one} for one in rest)
-    )
-    common -= {frame.place for stack in others for frame in stack}
-    return next((frame for frame in first if frame.place in common), None)

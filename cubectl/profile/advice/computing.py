@@ -5,8 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cubectl.profile.advice.case import MEASURE, Case, Suspect, own_frames
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stacks import (
+    own_frames,
+)
+from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.threads import host_time
 from cubectl.profile.model.origins import Origin, own_frame
@@ -44,13 +49,13 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
         is_chosen &= np.append(False, steps.steady)[steps.numbers(len(is_chosen))]
     if not is_chosen.any():
         return
-    own = trace.only(is_chosen)
-    lost = int(own.durations_ns.sum()) / case.step_count
+    lost = int(trace.durations_ns[is_chosen].sum()) / case.step_count
+    own = trace.only(is_named := _critical_ones(case, is_chosen))
     times = np.bincount(own.variant_ids, own.durations_ns)
     subject, origin = trace.variants[int(times.argmax())].identity.function, None
     if case.trace:
         layers: dict[str, list[Share]] = defaultdict(list)
-        for share in shares_of(case.trace.only(is_chosen)):
+        for share in shares_of(case.trace.only(is_named)):
             if share.origin:
                 layers[_layer(share.origin)].append(share)
         if layers:
@@ -69,7 +74,7 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
         f"kernels of about {usual} {'block' if usual == 1 else 'blocks'} take "
         f"{format_duration(lost)} a step, and leave most of the device"
         + (f"'s {units} multiprocessors" if units else "")
-        + f" empty; most of it is {subject}",
+        + f" empty; the step waits most for {subject}",
         _tuning(case, "give each launch more to do, with a larger batch"),
         lost,
         origin.stack if origin else (),
@@ -78,6 +83,15 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
         is_predictable=False,
         is_general=True,
     )
+
+
+def _critical_ones(case: Case, is_chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Those of the launches that the step waits for, or all if it waits for none."""
+    is_critical = np.zeros(len(is_chosen), np.bool_)
+    if case.graph:
+        launches = case.graph.excerpt.work["launch"][case.graph.critical_path().work]
+        is_critical[launches[launches >= 0]] = True
+    return is_chosen & is_critical if (is_chosen & is_critical).any() else is_chosen
 
 
 def _layer(origin: Origin) -> str:
@@ -145,7 +159,9 @@ def busiest_line(case: Case) -> Iterator[Suspect]:
     if launches := sum(one.launches for one in own):
         origin = max(own, key=lambda one: one.launches).origin
         assert origin
-        change = case.scaled(lambda one: one.place == place, 0)._replace(work=1.0, lags=1.0)
+        change = case.scaled(lambda one: one.place == place, 0)._replace(
+            work=1.0, lags=1.0, slots=1.0
+        )
         each = sum(one.device_ns for one in own) / launches
         yield Suspect(
             "small_launches",

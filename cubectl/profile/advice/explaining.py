@@ -12,11 +12,13 @@ from cubectl.profile.advice import (
     feeding,
     from_timeline,
     growing,
+    keeping,
     looping,
     waiting,
 )
-from cubectl.profile.advice.case import Case, Circumstances, Suspect
+from cubectl.profile.advice.case import Case, Circumstances
 from cubectl.profile.advice.model import Explanation, Finding, Heavy, WhatIf
+from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.advice.what_if import Question, change_for
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.host.graph import Graph
@@ -43,8 +45,8 @@ _FINDERS = (
     feeding.starving_loader,
     feeding.host_code,
     growing.changing_shapes,
-    growing.unused_graphs,
-    growing.leaks,
+    keeping.unused_graphs,
+    keeping.leaks,
     computing.few_blocks,
     computing.slow_matmuls,
     looping.items_one_by_one,
@@ -111,7 +113,8 @@ def _error(graph: Graph) -> float:
 
 def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
     kinds = {one.kind for one in suspects}
-    has_growing_line = any(one.kind == "growth" and one.line for one in suspects)
+    growing_kinds = ("growth", "leak", "kept_graph", "needless_autodiff")
+    has_growing_line = any(one.kind in growing_kinds and one.line for one in suspects)
     stalling = ("loader", "host_code", "large_read_back")
     named_stall = max((one.lost_ns for one in suspects if one.kind in stalling), default=0)
     return [

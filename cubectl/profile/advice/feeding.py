@@ -5,11 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect, at, own_frames
+from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.sampled import line_during
+from cubectl.profile.advice.stacks import (
+    at,
+    in_a_module,
+    makes_a_parameter,
+    own_frames,
+)
+from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Origin, Stack, own_frame
+from cubectl.profile.model.origins import Frame, Origin, own_frame
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table
 from cubectl.units import format_duration, format_size
@@ -26,19 +33,19 @@ def uploads(case: Case) -> Iterator[Suspect]:
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
         if line := case.line_to_change(origin.stack):
             sites[line].append((origin, rows))
-    is_fed_from_outside = any(not _in_a_module(found[0][0].stack) for found in sites.values())
+    is_fed_from_outside = any(not in_a_module(found[0][0].stack) for found in sites.values())
     for line, found in sites.items():
         stack, rows = found[0][0].stack, np.concatenate([rows for _, rows in found])
         count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
         evidence = f"uploads {format_size(size)} a step" + f" in {count:.3g} pieces" * (count > 1)
         change, is_sure = case.scaled(at(origin.stack for origin, _ in found), 0), True
-        if any("Param" in frame.function for frame in stack):
+        if makes_a_parameter(stack):
             evidence += " as parameters"
             fix = "load the weights once, before the loop, and keep them on the device"
-        elif _in_a_module(stack) and is_fed_from_outside:
+        elif in_a_module(stack) and is_fed_from_outside:
             evidence += ", inside the model"
             fix = "make the tensor once, before the loop, and keep it on the device"
-        elif (size >= _NOTABLE_BYTES or _in_a_module(stack)) and not _on_a_loader(case, rows):
+        elif (size >= _NOTABLE_BYTES or in_a_module(stack)) and not _on_a_loader(case, rows):
             fix, is_sure = "if the data is the same in each step, upload it once", False
         else:
             continue
@@ -54,10 +61,6 @@ def uploads(case: Case) -> Iterator[Suspect]:
             is_predictable=is_sure,
             is_general=is_input,
         )
-
-
-def _in_a_module(stack: Stack) -> bool:
-    return any(frame.module for frame in stack)
 
 
 def _on_a_loader(case: Case, rows: Table) -> bool:
@@ -117,7 +120,7 @@ def host_code(case: Case) -> Iterator[Suspect]:
         change = Change(1.0 - is_own)
         lost = case.time_saved(change)
         is_batch = bool(np.isin(batches["cause"], rows["cause"]).any())
-        is_fed = is_batch and case.trains and not _in_a_module(origin.stack)
+        is_fed = is_batch and case.trains and not in_a_module(origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
         seen = line_during(case, rows, origin.stack)
         yield Suspect(

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, Suspect
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
@@ -60,7 +61,9 @@ def lone_compilation(case: Case) -> Iterator[Suspect]:
 def _late(case: Case, evidence: str, lost_ns: int) -> Suspect:
     stack = origin.stack if (origin := _compiled_for(case)) else ()
     line = own_frame(stack)
-    fix = "it happens once for each kernel; with the compilation cache on, only in the first run"
+    fix = "it happens once for each kernel, so run that code once before the steps that count"
+    if case.circumstances.has_compilation_cache is False:
+        fix = "it happens once for each kernel, and far quicker with the compilation cache on"
     return Suspect("late_compilation", evidence, fix, lost_ns, stack, line, is_general=True)
 
 

@@ -6,9 +6,17 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cubectl.profile.advice.case import MEASURE, Case, Suspect, at, function_of, own_frames
-from cubectl.profile.host.graph import Change
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stacks import (
+    at,
+    function_of,
+    in_a_module,
+    makes_a_parameter,
+    own_frames,
+)
+from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Frame, Origin
 from cubectl.profile.model.pipeline import Doing, Work
@@ -44,7 +52,7 @@ def items_one_by_one(case: Case) -> Iterator[Suspect]:
     sites: dict[Frame, list[_Loop]] = defaultdict(list)
     uploads, steps = case.doing(Doing.UPLOAD), case.periods[2]
     for origin, rows in case.by_stack(uploads):
-        is_plain = not any(frame.module or "Param" in frame.function for frame in origin.stack)
+        is_plain = not in_a_module(origin.stack) and not makes_a_parameter(origin.stack)
         is_small = len(rows) >= _FEWEST_TURNS * steps and rows["value"].mean() < _SMALL_BYTES
         if is_plain and is_small and (loop := _loop_from(case, origin, rows["cause"])):
             sites[own_frames(origin.stack)[0]].append(loop)
@@ -69,9 +77,21 @@ def items_one_by_one(case: Case) -> Iterator[Suspect]:
                 continue
             evidence += ", and computes on each by itself" + " and reads its result" * reads
             fix = "if the items do not depend on each other, take them as one batch"
-        change = Change(pieces, times, case.waits_of(test), change.lags)
+        change = change._replace(
+            pieces=pieces, work=times, dropped=_needless_waits(case, test, turns)
+        )
         lost = case.time_saved(change)
         yield Suspect("small_uploads", evidence, fix, lost, loops[0].body[0].stack, line, change)
+
+
+def _needless_waits(case: Case, test: Callable[[Origin], bool], turns: int) -> NDArray[np.bool_]:
+    """Those of all turns but one, which the batch must still wait for."""
+    assert case.graph
+    assert case.hooks
+    uploads = case.hooks.doing(Doing.UPLOAD)
+    starts = uploads["start"][case.share(uploads["cause"], test) > 0]
+    turn = starts.searchsorted(case.graph.moments[case.graph.edges["target"]])
+    return np.asarray(case.waits_of(test) & (turn % turns != 0))
 
 
 def _loop_from(case: Case, origin: Origin, causes: Integers) -> _Loop | None:

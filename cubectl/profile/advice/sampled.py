@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubectl.profile.advice.case import Case, own_frames
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stacks import (
+    own_frames,
+)
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.origins import Frame, Stack
 from cubectl.profile.model.pipeline import Doing

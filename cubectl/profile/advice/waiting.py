@@ -7,23 +7,24 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cubectl.profile.advice.case import (
-    BATCH_BYTES,
-    BLOCKING,
-    SAME_MOMENT_NS,
-    Case,
-    Suspect,
+from cubectl.profile.advice.case import BATCH_BYTES, BLOCKING, SAME_MOMENT_NS, Case
+from cubectl.profile.advice.model import Kind
+from cubectl.profile.advice.stacks import (
     at,
     own_frames,
 )
-from cubectl.profile.advice.model import Kind
+from cubectl.profile.advice.suspect import MEASURE, Suspect
+from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing, Work
+from cubectl.profile.model.tensor_operations import Operation
 from cubectl.profile.model.trace import Table
 from cubectl.units import format_duration, format_size
 
 _LARGE_BYTES, _SCALAR_BYTES = 1 << 16, 8
+# Without autotune, one thread walks each row of an `argmax` (docs/performance.md).
+_UNTUNED_ELEMENT_NS = 31
 _CHOOSING = re.compile("Arg|Top|Sort|Categorical|Multinomial")
 _SAVING = re.compile(r"burn_(?:pack|store)::|Record")
 
@@ -38,6 +39,8 @@ class _Site(NamedTuple):
     stacks: tuple[Stack, ...]
     """That of the call, and before it any that asked for the data: `into_data` copies nothing."""
     calls: Table
+    computing: Operation | None
+    """The last before the call."""
 
 
 def waits_for_the_device(case: Case) -> Iterator[Suspect]:
@@ -51,7 +54,8 @@ def waits_for_the_device(case: Case) -> Iterator[Suspect]:
     for (purpose, innermost), sites in groups.items():
         if purpose not in ("choice", "result"):
             lines = {case.line_to_change(site.stacks[0]) for site in sites}
-            yield _suspect(case, sites, lines.pop() if len(lines) == 1 else innermost)
+            suspect = _large_read if purpose in ("large", "saving") else _needless_wait
+            yield suspect(case, sites, lines.pop() if len(lines) == 1 else innermost)
 
 
 def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
@@ -65,15 +69,15 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
         purpose = "saving"
     elif rows["value"].mean() >= _LARGE_BYTES:
         purpose = "large"
-    elif computing and _CHOOSING.search(computing):
+    elif computing and _CHOOSING.search(computing.name):
         purpose = "choice"
     if is_last and not case.trains and purpose != "large":
         purpose = "result"
-    return _Site(purpose, (*asking, origin.stack), rows)
+    return _Site(purpose, (*asking, origin.stack), rows, computing)
 
 
-def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], str | None]:
-    """The stacks that waited for a call's data, and the name of the operation before them."""
+def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], Operation | None]:
+    """The stacks that waited for a call's data, and the operation before them."""
     earlier = calls["end"][(calls["thread"] == call["thread"]) & (calls["end"] <= call["start"])]
     tasks = case.asked[case.asked["sender"] == call["thread"]]
     first, stop = tasks["sent"].searchsorted([earlier.max(initial=0), call["start"]], "right")
@@ -81,7 +85,7 @@ def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], str | 
     for task in tasks[first:stop][::-1]:
         origin = case.origin(int(task["cause"]))
         if task["work"] in (Work.OPERATION, Work.LAUNCH, Work.UPLOAD):
-            return asking, origin.operation.name if origin and origin.operation else None
+            return asking, origin.operation if origin else None
         is_read = origin and any("_data" in frame.function for frame in origin.stack)
         if task["work"] == Work.OTHER and origin and origin.place and is_read:
             asking.append(origin.stack)
@@ -102,12 +106,15 @@ def _ends_the_step(case: Case, rows: Table, calls: Table) -> bool:
     return bool(firsts) and bool(np.isin(firsts, rows["start"]).mean() > 0.5)
 
 
-def _suspect(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
+def _without(case: Case, sites: list[_Site]) -> Change:
+    test = at(stack for site in sites for stack in site.stacks)
+    return case.scaled(test, 0)._replace(dropped=case.waits_of(test))
+
+
+def _needless_wait(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
     assert case.graph
     purpose, calls = sites[0].purpose, np.concatenate([site.calls for site in sites])
-    pieces, test = case.graph.pieces, at(stack for site in sites for stack in site.stacks)
-    count, size = len(calls) / case.periods[2], int(calls["value"].sum() / case.periods[2])
-    change = case.scaled(test, 0)
+    pieces, change, count = case.graph.pieces, _without(case, sites), len(calls) / case.periods[2]
     is_waiting = np.isin(pieces["wait"], BLOCKING) & np.isin(pieces["thread"], calls["thread"])
     is_waiting &= np.asarray(change.pieces) < 1
     waited = int((pieces["end"] - pieces["start"])[is_waiting].sum()) / case.graph.step_count
@@ -125,27 +132,55 @@ def _suspect(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
         fix = "keep it as a tensor, and read it only every tenth step or so"
     if purpose == "values":
         fix = f"unless the next operation needs them, {fix}"
-    dropped = case.waits_of(test)
-    if purpose in ("large", "saving"):
-        is_after = case.during(_code_after(case, calls)) & (pieces["state"] <= State.SLEEPING)
-        change = change._replace(pieces=np.where(is_after, 0.0, change.pieces))
-        kind, waited = "large_read_back", case.time_saved(change)
-        what = "saves" if purpose == "saving" else "reads back"
-        evidence = (
-            f"{what} {format_size(size)} a step; the copy and the code after it take "
-            f"{format_duration(waited)}"
-        )
-        fix = "reduce it on the device first, as with `argmax` or `sum`, or read it less often"
-        fix = "save it less often" if purpose == "saving" else fix
-        if not case.trains and _ends_the_step(case, calls, case.doing(Doing.READ, Doing.SYNC)):
-            # A smaller result must still be waited for.
-            dropped[:] = False
-            is_kept = ~is_after & ~case.during(calls)
-            change = change._replace(pieces=np.where(is_kept, 1.0, change.pieces))
-    change = change._replace(dropped=dropped)
     return Suspect(
         kind, evidence, fix, waited, sites[0].stacks[0], line, change, purpose != "values"
     )
+
+
+def _large_read(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
+    assert case.graph
+    calls, saves = np.concatenate([site.calls for site in sites]), sites[0].purpose == "saving"
+    pieces, change = case.graph.pieces, _without(case, sites)
+    is_after = case.during(_code_after(case, calls)) & (pieces["state"] <= State.SLEEPING)
+    change = change._replace(pieces=np.where(is_after, 0.0, change.pieces))
+    size, lost = int(calls["value"].sum() / case.periods[2]), case.time_saved(change)
+    evidence = (
+        f"{'saves' if saves else 'reads back'} {format_size(size)} a step; the copy and the code "
+        f"after it take {format_duration(lost)}"
+    )
+    fix, is_sure = "reduce it on the device first, as with `argmax` or `sum`", True
+    if saves:
+        fix = "save it less often"
+    elif not _is_the_answer(case, calls):
+        fix = f"read it less often, or {fix}"
+    else:
+        work, reducing = case.graph.excerpt.work, _reducing_ns(case, sites[0].computing)
+        if 2 * reducing > lost:
+            fix += f", and turn on autotune, without which that takes {format_duration(reducing)}"
+            fix, is_sure, reducing = f"{fix}; {MEASURE}", False, 0
+        # The reduction takes the copy's place.
+        is_copy = (np.asarray(change.work) < 1) & (work["launch"] < 0)
+        times = np.where(is_copy, reducing / np.maximum(work["end"] - work["start"], 1), 1.0)
+        change = Change(np.where(is_after | case.during(calls), change.pieces, 1.0), times)
+    stack = sites[0].stacks[0]
+    return Suspect("large_read_back", evidence, fix, lost, stack, line, change, is_sure)
+
+
+def _is_the_answer(case: Case, calls: Table) -> bool:
+    """To the step's input, so that a smaller result must still be waited for."""
+    has_input = bool(len(case.doing(Doing.UPLOAD)))
+    return (
+        has_input
+        and not case.trains
+        and _ends_the_step(case, calls, case.doing(Doing.READ, Doing.SYNC))
+    )
+
+
+def _reducing_ns(case: Case, computing: Operation | None) -> int:
+    """What it would take to reduce each row of the operation's result."""
+    shape = computing.outputs[0].shape if computing and computing.outputs else ()
+    is_tuned = case.build and case.build.has_autotune
+    return _UNTUNED_ELEMENT_NS * shape[-1] if shape and not is_tuned else 0
 
 
 def _code_after(case: Case, reads: Table) -> Table:

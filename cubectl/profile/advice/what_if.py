@@ -57,4 +57,4 @@ def _of_a_line(file: Sequence[str], number: int, question: Question, case: Case)
     ):
         fix = "`cubectl profile layers --by line` lists the lines"
         raise NotFoundError(f"no work of a steady step comes from {question.target}", fix=fix)
-    return case.scaled(passes, 1 / question.speed_up)._replace(lags=1.0)
+    return case.scaled(passes, 1 / question.speed_up)._replace(lags=1.0, slots=1.0)

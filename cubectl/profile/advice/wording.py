@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from cubectl.profile.advice.model import Explanation, Finding
 from cubectl.profile.host.wording import BOUNDS
+from cubectl.profile.timeline.findings import WORTH_ADVICE
 from cubectl.units import counted, format_duration
 
 NOTHING = "Nothing was found that would gain 2% of a step."
 _WITHOUT_A_GAIN = {"no_compilation_cache": "a slow start", "late_compilation": "one slow step"}
-_WITHOUT_A_GAIN |= {"leak": "memory grows", "kept_graph": "memory grows"}
+_PILING_UP = ("leak", "kept_graph")
 
 
 def opening(result: Explanation) -> Iterator[str]:
@@ -18,6 +19,8 @@ def opening(result: Explanation) -> Iterator[str]:
 
 
 def gain(finding: Finding, step_ns: int) -> str:
+    if finding.kind in _PILING_UP and (finding.gain_ns or 0) < WORTH_ADVICE * step_ns:
+        return "memory grows"
     if finding.gain_ns is not None:
         return f"gains {_of_a_step(finding.gain_ns, step_ns)}"
     if finding.lost_ns:

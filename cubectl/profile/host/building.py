@@ -9,7 +9,8 @@ from cubectl.profile.host.device import Excerpt, excerpt_of
 from cubectl.profile.host.from_calls import host_actor
 from cubectl.profile.host.from_hooks import Pipeline
 from cubectl.profile.host.graph import EDGE, PIECE, Graph
-from cubectl.profile.host.script import DEVICE, NOBODY, Actor, Coat, State
+from cubectl.profile.host.queues import TASK
+from cubectl.profile.host.script import DEVICE, NOBODY, QUEUED, Actor, Coat, State
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Attributed
 from cubectl.profile.model.trace import Place, Table, Trace, longest_latency_ns
@@ -50,11 +51,16 @@ class _Builder:
         self._excerpt, self._actors, self._issuers = excerpt, actors, issuers
         self._keys = self._work_keys()
         self._waits = waits = self._resolved_waits()
-        issued = excerpt.work["issued"]
+        self._tasks = tasks = self._queued_tasks()
         self._moments = {}
         for thread in actors:
             own = waits["ready"][waits["thread"] == thread], waits["source"][waits["by"] == thread]
-            moments = np.concatenate([*own, issued[issuers == thread], [excerpt.end]])
+            queued = (
+                tasks["sent"][tasks["sender"] == thread],
+                tasks["start"][tasks["server"] == thread],
+            )
+            issued = excerpt.work["issued"][issuers == thread]
+            moments = np.concatenate([*own, *queued, issued, [excerpt.end]])
             self._moments[thread] = np.unique(moments[moments > excerpt.start])
         counts = np.cumsum([len(excerpt.work), *map(len, self._moments.values())]).tolist()
         self._offsets, self._origin = dict(zip(actors, counts, strict=False)), counts[-1]
@@ -67,7 +73,28 @@ class _Builder:
         edges = edges[keys[edges["source"]] < keys[edges["target"]]]
         edges = edges[np.argsort(keys[edges["target"]], kind="stable")]
         pieces = np.concatenate([self._pieces(thread) for thread in self._actors])
-        return Graph(self._excerpt, self._actors, pieces, edges, self._origin + 1)
+        tasks = self._tasks.copy()
+        tasks["sent"] = self._nodes(tasks["sender"], tasks["sent"])
+        tasks["start"] = self._nodes(tasks["server"], tasks["start"])
+        return Graph(self._excerpt, self._actors, pieces, edges, tasks, self._origin + 1)
+
+    def _queued_tasks(self) -> Table:
+        """With times, not yet nodes."""
+        parts, excerpt = [np.empty(0, TASK)], self._excerpt
+        for server, actor in self._actors.items():
+            queue = actor.queue[
+                (actor.queue["start"] > excerpt.start) & (actor.queue["start"] <= excerpt.end)
+            ]
+            queue = queue[queue["sender"] != server]
+            parts.append(part := np.zeros(len(queue), TASK))
+            for field in QUEUED.names or ():
+                part[field] = queue[field]
+            idle = self._waits[
+                (self._waits["thread"] == server) & (self._waits["state"] == State.IDLE)
+            ]
+            idle = idle[idle["ready"] > idle["start"]]
+            part["server"], part["waking_ns"] = server, _usual(idle["end"] - idle["ready"], 0)
+        return np.concatenate(parts)
 
     def _work_keys(self) -> Integers:
         """Times that put each stream's work in its order."""
@@ -128,9 +155,10 @@ class _Builder:
         for thread, actor in self._actors.items():
             own = (waits["thread"] == thread) & (causes == 0)
             causes[own] = _painted(waits["start"][own], actor.causes, 0)
-        return _edges(
-            sources, self._nodes(waits["thread"], waits["ready"]), cause=causes, wait=waits["state"]
-        )
+        is_queue = (waits["state"] == State.IDLE) & np.isin(waits["thread"], self._tasks["server"])
+        is_queue |= (waits["state"] == State.FOR_ROOM) & (waits["by"] != DEVICE)
+        targets = self._nodes(waits["thread"], waits["ready"])
+        return _edges(sources, targets, cause=causes, wait=waits["state"], is_queue=is_queue)
 
     def _work_edges(self) -> list[Table]:
         """Work starts after its call, after the work before it on its stream, and sometimes right

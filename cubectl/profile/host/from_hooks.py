@@ -1,14 +1,21 @@
-"""The script of Burn's pipeline: the program's threads, the fusion thread and the device thread.
-
-A server runs tasks in batches of 32. A batch begins once its last task has been sent, and a task
-can be sent once the batch before its own has begun.
-"""
+"""The script of Burn's pipeline: the program's threads, the fusion thread and the device thread."""
 
 import numpy as np
 
 from cubectl.profile.host.device import Excerpt
 from cubectl.profile.host.from_calls import calls_in, driver_waits, full_queue
-from cubectl.profile.host.script import DEVICE, NOBODY, Actor, Coat, Role, State, Waits, waits
+from cubectl.profile.host.queues import BATCH_SIZE
+from cubectl.profile.host.script import (
+    DEVICE,
+    NOBODY,
+    QUEUED,
+    Actor,
+    Coat,
+    Role,
+    State,
+    Waits,
+    waits,
+)
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.pipeline import Doing, Hooks
@@ -16,6 +23,8 @@ from cubectl.profile.model.trace import HostWork, Table, spans
 
 # Of the launches. A thread that asks for fewer, such as the metrics', follows those that ask.
 _LEADING_SHARE = 0.05
+# What CUPTI adds to the call of a launch, which it cannot time itself (docs/performance.md).
+_TRACING_NS = 1300
 
 
 class Pipeline:
@@ -76,6 +85,8 @@ class Pipeline:
         role: Role = "loader" if len(self._doing(thread, Doing.LOAD)) else about.role
         is_during = (costs["time"] > excerpt.start) & (costs["time"] <= excerpt.end)
         cost = int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
+        issued = np.flatnonzero(excerpt.work["issuer"] == about.id)
+        cost += _TRACING_NS * len(issued) * (excerpt.trace.timer == "cuda")
         actor = Actor(self._name(thread), role, recording_ns=cost)
         (self._describe_program if about.role == "program" else self._describe_server)(
             thread, actor
@@ -83,7 +94,6 @@ class Pipeline:
         blocked = self._calls[
             (self._calls["kind"] == HostWork.WAITING) & (self._calls["thread"] == about.id)
         ]
-        issued = np.flatnonzero(excerpt.work["issuer"] == about.id)
         actor.waits += [
             full_queue(excerpt, issued[np.argsort(excerpt.work["issued"][issued], kind="stable")]),
             self._for_replies(thread),
@@ -110,6 +120,11 @@ class Pipeline:
             Coat(*spans(compiled), State.COMPILING),
         ]
         launches = self.launches[self.launches["thread"] == thread]
+        # A block is planned right before it runs, in the task of whichever operation came next.
+        begun = np.append(tasks["start"], 0)[
+            tasks["start"].searchsorted(blocks["start"], "right") - 1
+        ]
+        blocks["start"] = np.maximum(begun, np.append(self._excerpt.start, blocks["end"])[:-1])
         actor.causes = [Coat(*spans(one), one["cause"]) for one in (tasks, blocks, launches)]
 
     def _describe_program(self, thread: int, actor: Actor) -> None:
@@ -136,6 +151,7 @@ class Pipeline:
             # Between batches it waits until the learner has taken the last.
             loads = self._doing(thread, Doing.LOAD)
             actor.resting, actor.states = State.IDLE, [Coat(*spans(loads), State.WORKING)]
+            actor.waits.append(self._for_its_start(loads[:1]))
         else:
             actor.states = [Coat(*spans(asleep), State.SLEEPING if leads else State.IDLE)]
             if not leads and len(sent):
@@ -200,6 +216,14 @@ class Pipeline:
         threads, ends = (np.append(loads[field], NOBODY)[at] for field in ("thread", "end"))
         return waits(State.FOR_LOADER, *spans(held), 0, threads, ends)
 
+    def _for_its_start(self, load: Table) -> Waits:
+        """Each pass over the data starts its own loaders, whose first batch it then waits for."""
+        held = self.spans[self.spans["doing"] == Doing.WAITING_FOR_LOADER]
+        load = load[Intervals.union(spans(held)).hold(load["end"] - 1)]
+        takers = held[held["start"].searchsorted(load["end"]) - 1]
+        since = np.minimum(takers["start"], load["start"])
+        return waits(State.IDLE, self._excerpt.start, load["start"], 0, takers["thread"], since)
+
     def _for_metrics(self, thread: int) -> Waits:
         held = self._doing(thread, Doing.WAITING_FOR_METRICS)
         reads = self.spans[
@@ -210,11 +234,21 @@ class Pipeline:
         threads, ends = (np.append(reads[field], NOBODY)[at] for field in ("thread", "end"))
         return waits(State.FOR_METRICS, *spans(held), 0, threads, ends)
 
+    def _queue(self, tasks: Integers, batches: Integers) -> Table:
+        queue = np.zeros(len(tasks), QUEUED)
+        for field in ("sender", "start", "cause"):
+            queue[field] = self.tasks[field][tasks]
+        queue["sent"] = self._queued[tasks]
+        is_last = np.diff(batches, append=batches[-1:]) != 0
+        queue["flushes"] = is_last & (np.bincount(batches)[batches] < BATCH_SIZE)
+        return queue
+
     def _add_queue(self, server: int, actors: dict[int, Actor]) -> None:
         starts, ends = spans(self._doing(server, Doing.BATCH))
         own = np.flatnonzero(self.tasks["thread"] == server)
         batches = starts.searchsorted(self.tasks["start"][own], "right") - 1
         own, batches = own[batches >= 0], batches[batches >= 0]
+        actors[server].queue = self._queue(own, batches)
         idle_since = np.append(self._excerpt.start, ends)[:-1]
         for sender, actor in actors.items():
             is_from = self.tasks["sender"][own] == sender

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.host.device import Excerpt
+from cubectl.profile.host.queues import queue_edges
 from cubectl.profile.host.script import Actor, State
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
@@ -28,11 +29,12 @@ PIECE = np.dtype(
     ]
 )
 # An edge takes `ns`, and the time of `work` if that is not -1. One along a thread takes the pieces
-# of its target. One that ends a wait has that `State`, and else WORKING.
+# of its target. One that ends a wait has that `State`, and else WORKING. One that `is_queue` is
+# due to how the tasks fell into batches.
 EDGE = np.dtype(
     [
         *[(name, "i8") for name in ("source", "target", "ns", "work", "cause")],
-        *[("is_along", "?"), ("wait", "i1")],
+        *[("is_along", "?"), ("is_queue", "?"), ("wait", "i1")],
     ]
 )
 
@@ -44,6 +46,8 @@ class Change(NamedTuple):
     """Edges."""
     lags: Factors = 1.0
     """For each piece of work, the pause before it: a launch that is gone needs none."""
+    slots: Factors = 1.0
+    """For each task, the room that it takes in its queue."""
 
 
 class Path(NamedTuple):
@@ -62,6 +66,8 @@ class Graph:
     pieces: Table
     edges: Table
     """In an order in which each comes after all that lead to its source."""
+    tasks: Table
+    """Of `queues.TASK`."""
     node_count: int
     """The first are the ends of `excerpt.work`, and the last is the start of the excerpt."""
     base: Factors = 1.0
@@ -78,6 +84,13 @@ class Graph:
     def unchanged_ns(self) -> float:
         return self.step_ns(Change())
 
+    @cached_property
+    def moments(self) -> Integers:
+        """When each node of a thread was reached in the recording."""
+        moments = np.zeros(self.node_count, np.int64)
+        np.maximum.at(moments, self.pieces["node"], self.pieces["end"])
+        return moments
+
     def without_recording(self) -> "Graph":
         """As the program runs alone: each thread's work, less what the hooks took of it."""
         factors, lengths = np.ones(len(self.pieces)), self.pieces["end"] - self.pieces["start"]
@@ -87,8 +100,11 @@ class Graph:
         return replace(self, base=factors)
 
     def step_ns(self, change: Change) -> float:
+        return self._step_of(self._times(self._weights(change)), change)
+
+    def _step_of(self, moments: list[float], change: Change) -> float:
         work = self.excerpt.work
-        step = self._mean_step(np.array(self._times(self._weights(change))[: len(work)]))
+        step = self._mean_step(np.array(moments[: len(work)]))
         # Streams share the device, which the graph does not know.
         busy = Intervals.union((work["start"], work["end"])).total_ns
         times = work["end"] - work["start"]
@@ -97,18 +113,37 @@ class Graph:
         return max(step, floor) if self.excerpt.steps.are_requests else step
 
     def gain_ns(self, change: Change) -> int:
-        if (change.dropped & (self.edges["wait"] == State.FOR_DEVICE)).sum() < 2 * self.step_count:
-            return round(self.unchanged_ns - self.step_ns(change))
-        # Each wait cut a batch short. Batches would form anew, so the queues' limits go.
-        return round(self._unqueued_ns - self._step_with_endless_queues(change))
+        flushes_less = (change.dropped & (self.edges["wait"] == State.FOR_REPLY)).any()
+        if flushes_less or np.any(np.asarray(change.slots) < 1):
+            before, after = self._rebatched_ns, self._step_with_new_batches(change)
+            if before is not None and after is not None:
+                return round(before - after)
+        return round(self.unchanged_ns - self.step_ns(change))
 
     @cached_property
-    def _unqueued_ns(self) -> float:
-        return self._step_with_endless_queues(Change())
+    def _rebatched_ns(self) -> float | None:
+        return self._step_with_new_batches(Change())
 
-    def _step_with_endless_queues(self, change: Change) -> float:
-        is_room = self.edges["wait"] == State.FOR_ROOM
-        return self.step_ns(change._replace(dropped=change.dropped | is_room))
+    def _step_with_new_batches(self, change: Change) -> float | None:
+        """None if the threads would then wait for each other in a circle."""
+        edges, pieces, servers = self.edges, self.pieces, np.unique(self.tasks["server"])
+        is_queueing = (pieces["wait"] == State.IDLE) & np.isin(pieces["thread"], servers)
+        is_queueing |= (pieces["wait"] == State.FOR_ROOM) & (pieces["target"] >= 0)
+        weights = self._weights(change._replace(pieces=change.pieces * ~is_queueing))
+        is_kept, is_reply = np.isfinite(weights), edges["wait"] == State.FOR_REPLY
+        slots = np.broadcast_to(change.slots, len(self.tasks))
+        replies = edges["source"][is_reply]
+        sources, targets, lags = queue_edges(self.tasks, slots, replies, is_kept[is_reply])
+        is_kept &= ~edges["is_queue"]
+        # What was sent before the excerpt waits for nothing.
+        is_new = targets < self.node_count - 1
+        times = _longest_paths(
+            self.node_count,
+            np.append(edges["source"][is_kept], sources[is_new]),
+            np.append(edges["target"][is_kept], targets[is_new]),
+            np.append(weights[is_kept], lags[is_new]),
+        )
+        return None if times is None else self._step_of(times, change)
 
     def _weights(self, change: Change) -> NDArray[np.float64]:
         pieces, edges, work = self.pieces, self.edges, self.excerpt.work
@@ -164,3 +199,22 @@ class Graph:
         is_on = np.isin(self.pieces["node"], own["target"][own["is_along"]])
         pieces = np.flatnonzero(is_on & (self.pieces["state"] <= State.WAKING))
         return Path(pieces, own["work"][own["work"] >= 0], int(np.maximum(own["ns"], 0).sum()))
+
+
+def _longest_paths(
+    count: int, sources: Integers, targets: Integers, weights: NDArray[np.float64]
+) -> list[float] | None:
+    """For edges in any order. None if they make a circle."""
+    order = np.argsort(sources, kind="stable")
+    bounds = sources[order].searchsorted(np.arange(count + 1)).tolist()
+    following, lengths = targets[order].tolist(), weights[order].tolist()
+    missing = np.bincount(targets, minlength=count).tolist()
+    times, reached = [0.0] * count, [node for node, left in enumerate(missing) if not left]
+    for node in reached:
+        for edge in range(bounds[node], bounds[node + 1]):
+            if (time := times[node] + lengths[edge]) > times[target := following[edge]]:
+                times[target] = time
+            missing[target] -= 1
+            if not missing[target]:
+                reached.append(target)
+    return times if len(reached) == count else None

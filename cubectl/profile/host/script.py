@@ -7,12 +7,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.trace import Table
 
 Role = Literal["program", "loader", "fusion", "device", "host"]
 
 DEVICE = -1
 """In place of a thread: the source of a wait is a launch or a copy."""
 NOBODY = -2
+
+
+# `sent` is after any wait for room. A task that `flushes` is the last of a batch that is not full.
+QUEUED = np.dtype(
+    [*[(name, "i8") for name in ("sender", "sent", "start", "cause")], ("flushes", "?")]
+)
 
 
 class State(IntEnum):
@@ -63,7 +70,9 @@ class Actor:
     """Causes that say where the thread was, and not what it led up to."""
     waits: list[Waits] = field(default_factory=list)
     recording_ns: int = 0
-    """What the hooks cost it."""
+    """What the hooks and the probe cost it."""
+    queue: Table = field(default_factory=lambda: np.empty(0, QUEUED))
+    """A server's tasks, in the order in which it ran them."""
 
 
 def waits(state: State, starts: Any, ends: Any, causes: Any, threads: Any, sources: Any) -> Waits:

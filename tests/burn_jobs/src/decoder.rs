@@ -99,6 +99,11 @@ impl Decoder {
     }
 }
 
+fn last_tokens(text: &[Vec<i32>], length: usize, device: &Device) -> Tensor<2, Int> {
+    let fed: Vec<_> = text.iter().flat_map(|row| &row[row.len() - length..]).copied().collect();
+    Tensor::from_data(TensorData::new(fed, [text.len(), length]), device)
+}
+
 fn best_on_host(logits: TensorData, words: usize) -> Vec<i32> {
     let logits: Vec<f32> = logits.iter().collect();
     let best = |row: &[f32]| (0..words).max_by(|a, b| row[*a].total_cmp(&row[*b])).unwrap() as i32;
@@ -130,9 +135,11 @@ pub fn run(options: &Options, device: &Device) {
     let mut text = vec![vec![1i32; options.sequence]; batch];
     for step in 1..=options.steps {
         let began = Instant::now();
-        let length = if options.has("no-cache") { text[0].len() } else { 1 }; // mistake: no-cache
-        let fed: Vec<_> = text.iter().flat_map(|row| &row[row.len() - length..]).copied().collect();
-        let tokens = Tensor::from_data(TensorData::new(fed, [batch, length]), device);
+        let tokens = if options.has("no-cache") {
+            last_tokens(&text, text[0].len(), device) // mistake: no-cache
+        } else {
+            last_tokens(&text, 1, device)
+        };
         let logits = model.logits(tokens, &mut caches, step, options);
         let chosen = if options.has("logits-read") {
             best_on_host(logits.into_data(), words) // mistake: logits-read

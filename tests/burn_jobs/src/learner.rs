@@ -46,7 +46,7 @@ impl Batcher<usize, Batch> for Images {
         let (options, side) = (self.0, self.0.sequence);
         let pixels = |item: &usize| values(*item, CHANNELS * side * side);
         if options.has("slow-loader") {
-            augment(options.number("augment-us", 40_000)); // mistake: slow-loader
+            augment(options.number("augment-us", 100_000)); // mistake: slow-loader
         }
         if options.has("busy-loader") {
             augment(options.number("busy-us", 2_000)); // mistake: busy-loader

@@ -10,12 +10,15 @@ mod learner;
 mod options;
 mod server;
 
-use burn::tensor::Device;
+use burn::tensor::{Device, FloatDType};
 use options::Options;
 
 fn main() {
     let options = Options::parse();
-    let device = Device::default();
+    let mut device = Device::default();
+    if options.has("half") {
+        device.configure(FloatDType::BF16).unwrap();
+    }
     device.seed(7);
     match options.job.as_str() {
         "accumulation" => accumulation::run(options, &device),

@@ -16,7 +16,7 @@ from cubectl.errors import InputError
 from cubectl.profile.model.launches import Role
 from cubectl.profile.model.origins import Attributed, Cause
 from cubectl.profile.model.pipeline import Build, Crate, Hooks, Thread
-from cubectl.profile.model.trace import Table, Trace
+from cubectl.profile.model.trace import HostWork, Table, Trace
 from cubectl.profile.readers.hooks.causes import Causes
 from cubectl.profile.readers.hooks.joining import joined
 from cubectl.profile.readers.hooks.records import (
@@ -129,6 +129,7 @@ def _joined_launches(trace: Trace, processes: Sequence[_Process]) -> tuple[Table
     rows = np.full(len(trace.variant_ids), -1, np.int32)
     counts_flops = np.zeros(len(rows), np.bool_)
     parts: list[Table] = []
+    loads = trace.host[trace.host["kind"] == HostWork.COMPILING]
     for process in processes:
         records, seen = process.records, process.records.take(Kind.LAUNCH)
         system_ids = np.array([0, *(thread.id for thread in process.threads)], np.int64)
@@ -141,6 +142,10 @@ def _joined_launches(trace: Trace, processes: Sequence[_Process]) -> tuple[Table
             lambda text, records=records: records.text(Kind.TEXT, text),  # type: ignore[misc]
         )
         launches = converted("launches", seen, process.numbering)
+        # A kernel from the compilation cache skips the hook, but takes milliseconds to load.
+        launchers = system_ids.take(seen["thread"], mode="clip")
+        at = holding(seen, launchers, loads["start"], loads["thread"])
+        launches["compiled"][at[at >= 0]] = True
         del seen
         blocks = converted("blocks", records.take(Kind.BLOCK), process.numbering)
         rows[timed] = own_rows + sum(map(len, parts))

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::events::*;
 use crate::records::{Change, Kind, TOP_BIT, Ticket, Work, pair};
-use crate::tables::{self, LIVE, NODES, Operation, TABLES, locked};
+use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, locked};
 use crate::thread::{Task, Thread, Touch};
-use crate::writer::{has_windows, is_on};
+use crate::writer::{has_windows, is_on, opened};
 
 /// A scope's bit in an origin is its place here.
 const PHASES: [u32; 8] = [
@@ -24,7 +24,7 @@ const KEPT_TENSORS: usize = 4;
 const START: usize = 0;
 const CAUSE: usize = 1;
 const DETAILS: usize = 3;
-static LAUNCHES: AtomicU32 = AtomicU32::new(0);
+static LAUNCHES: Apart<AtomicU32> = Apart(AtomicU32::new(0));
 
 /// # Safety
 /// The edited crates pass the address and length of a string that outlives the call.
@@ -33,10 +33,25 @@ unsafe fn text<'a>(address: u64, length: u64) -> &'a [u8] {
 }
 
 impl Thread {
-    #[inline]
+    /// Most events are these few, which seldom have anything to record.
+    #[inline(always)]
     pub fn handle(&mut self, event: u32, call: &mut Call) {
+        const BIND_END: u32 = BIND | END;
+        match (event, self.touch) {
+            (TOUCH_BUFFER | TOUCH_TENSOR, Touch::Ignored) => {}
+            (TOUCH_BUFFER | TOUCH_TENSOR, _) => self.touch(event, call.arguments[0]),
+            (BIND, _) if is_on() || has_windows() => {
+                self.touch = Touch::Tensor(call.arguments[0]);
+                call.kept[DETAILS] = 1;
+            }
+            (BIND | BIND_END, _) => self.touch = Touch::Ignored,
+            _ => self.handle_in_full(event, call),
+        }
+    }
+
+    #[inline(never)]
+    fn handle_in_full(&mut self, event: u32, call: &mut Call) {
         match event {
-            TOUCH_BUFFER | TOUCH_TENSOR => self.touch(event, call.arguments[0]),
             WANTS_TEXT | TEXT | WANTS_PATHS | PATH => self.define(event, call),
             ALLOCATE | FREE => self.change_buffer(event, call),
             SEND | SCHEDULE | ENCODE | MEMBER | NODE if is_on() => self.mark(event, call),
@@ -91,7 +106,7 @@ impl Thread {
             MEMBER => self.members.push(tables::operation_of(first)),
             NODE if second != 0 => {
                 let origin = self.capture(0, 0);
-                locked(&NODES).insert(first, origin);
+                locked(&NODES.0).insert(first, origin);
                 self.emit(Kind::Node, [self.last, pair(origin, self.index)]);
             }
             _ => {}
@@ -122,9 +137,9 @@ impl Thread {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn touch(&mut self, event: u32, id: u64) {
-        match (std::mem::take(&mut self.context.touch), event) {
+        match (std::mem::take(&mut self.touch), event) {
             (Touch::Parameter, TOUCH_BUFFER) => self.emit_buffer(Change::Parameter, id, 0, 0),
             (Touch::Parameter, _) => self.emit_buffer(Change::Parameter, 0, id + 1, 0),
             (Touch::Tensor(tensor), TOUCH_BUFFER) => self.bind(id, tensor),
@@ -134,7 +149,7 @@ impl Thread {
 
     fn bind(&mut self, buffer: u64, tensor: u64) {
         if has_windows() {
-            let mut live = locked(&LIVE);
+            let mut live = locked(&LIVE.0);
             let tensors = &mut live.entry(buffer).or_default().tensors;
             if tensors.len() < KEPT_TENSORS {
                 tensors.push(tensor);
@@ -159,10 +174,6 @@ impl Thread {
                 self.context.outer = self.context.cause.take().unwrap_or(self.context.outer);
             }
             EXCLUSIVE => {}
-            BIND if is_on() || has_windows() => {
-                self.context.touch = Touch::Tensor(first);
-                call.kept[DETAILS] = 1;
-            }
             _ if !is_on() => self.enter_phase(event),
             OPERATION => {
                 let text = if third == 0 {
@@ -201,17 +212,17 @@ impl Thread {
             }
             PARAMETER => {
                 self.last_parameter = self.capture(0, first);
-                self.context.touch = Touch::Parameter;
+                self.touch = Touch::Parameter;
             }
             BACKWARD_STEP => {
-                self.context.forward = locked(&NODES).remove(&first).unwrap_or(0);
+                self.context.forward = locked(&NODES.0).remove(&first).unwrap_or(0);
                 if self.context.forward != 0 {
                     let who = pair(self.context.forward, self.index | TOP_BIT);
                     self.emit(Kind::Node, [self.last, who]);
                 }
             }
             LAUNCH => {
-                self.launch = LAUNCHES.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+                self.launch = LAUNCHES.0.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
                 self.has_compiled = false;
                 self.task.ticket = self.task.ticket.doing(Work::Launch);
                 self.begin_span(call);
@@ -241,6 +252,7 @@ impl Thread {
         match event {
             BLOCK if start != 0 => self.end_block(),
             SUBMIT => self.end_submit(call),
+            PARAMETER => self.touch = Touch::Ignored,
             _ if start == 0 || !is_on() => {}
             TASK => {
                 let (Task { sent, ticket }, end) = (self.task, self.tick(0));
@@ -324,8 +336,11 @@ impl Thread {
 
     /// A block in a block is an operation that fusion left out, and splits the outer one.
     fn begin_block(&mut self, call: &mut Call) {
-        let now = self.tick(0);
-        if self.context.block.is_some() {
+        let is_inner = self.context.block.is_some();
+        // Since its last event a server has planned this block, which saves reading the clock.
+        let is_planned = self.context.is_serving && !is_inner && self.last >= opened();
+        let now = if is_planned { self.last } else { self.tick(0) };
+        if is_inner {
             self.emit_block(now, TOP_BIT);
         }
         (call.kept[START], self.block_start, self.has_sent) = (now, now, false);

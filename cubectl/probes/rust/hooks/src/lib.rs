@@ -7,6 +7,7 @@
 mod events;
 mod handling;
 mod records;
+mod ring;
 mod sampler;
 mod system;
 mod tables;

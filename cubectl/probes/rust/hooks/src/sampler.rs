@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use crate::records::{Kind, SAMPLE, pair};
+use crate::ring::Ring;
 use crate::tables::{TABLES, bytes_of, locked, mix};
 use crate::{system, writer};
 
@@ -88,15 +89,14 @@ extern "C" fn take_sample(_: c_int, _: *const c_void, context: *const usize) {
 }
 
 /// Records the samples that were taken since the last call, and asks for more.
-pub fn poll(source: &Mutex<Vec<u64>>) {
+pub fn poll(source: &Ring) {
     // A signal ends a socket's timed read early, so only a trainer's threads are woken by one.
     let may_wake = locked(&TABLES).has_optimizer;
     for watch in locked(&WATCHES).iter() {
         if let depth @ 1.. = watch.depth.load(Acquire) {
             let (time, cause) = (watch.taken.load(Relaxed), origin(&watch.addresses[..depth]));
             let span = [time, time, 0, pair(cause, watch.index), SAMPLE.into()];
-            let head = pair(Kind::Span as u32, span.len() as u32);
-            locked(source).extend([head].into_iter().chain(span));
+            source.add(Kind::Span, span);
             watch.depth.store(0, Release);
         }
         let since = watch.since.load(Relaxed);

@@ -31,6 +31,11 @@ impl Hasher for WordHasher {
 
 pub type Map<T> = HashMap<u64, T, BuildHasherDefault<WordHasher>>;
 
+/// In cache lines of its own, so that writing to it costs no reader of its neighbours.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
+
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -52,9 +57,9 @@ pub struct Tables {
 
 pub static TABLES: LazyLock<Mutex<Tables>> = LazyLock::new(Mutex::default);
 /// The forward origin of each step of the backward pass.
-pub static NODES: LazyLock<Mutex<Map<u32>>> = LazyLock::new(Mutex::default);
+pub static NODES: Apart<LazyLock<Mutex<Map<u32>>>> = Apart(LazyLock::new(Mutex::default));
 /// The size and first tensors of each buffer, which a window that opens later needs.
-pub static LIVE: LazyLock<Mutex<Map<Buffer>>> = LazyLock::new(Mutex::default);
+pub static LIVE: Apart<LazyLock<Mutex<Map<Buffer>>>> = Apart(LazyLock::new(Mutex::default));
 
 #[derive(Default)]
 pub struct Buffer {
@@ -65,7 +70,7 @@ pub struct Buffer {
 
 /// Without `bytes` it is freed, which may come before the device's thread has allocated it.
 pub fn follow_buffer(id: u64, bytes: Option<u64>) {
-    let mut live = locked(&LIVE);
+    let mut live = locked(&LIVE.0);
     let buffer = live.entry(id).or_default();
     buffer.bytes = buffer.bytes.or(bytes);
     buffer.is_freed |= bytes.is_none();

@@ -1,11 +1,12 @@
 //! One thread's clock, records and origins.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use crate::events::{AWAIT, END, LOAD, LOADER_WAIT, METRICS_WAIT, REPLY, ROOM};
 use crate::records::{Kind, QUIET, Ticket, Work, pair};
+use crate::ring::Ring;
 use crate::sampler::Watched;
 use crate::tables::{Map, Operation, TABLES, bytes_of, locked, mix};
 use crate::{system, writer};
@@ -33,7 +34,6 @@ pub struct Context {
     pub outer: u32,
     /// Where this block's members begin.
     pub block: Option<usize>,
-    pub touch: Touch,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -55,6 +55,7 @@ pub struct Thread {
     pub index: u32,
     pub context: Context,
     pub outer_contexts: Vec<Context>,
+    pub touch: Touch,
     pub task: Task,
     pub launch: u32,
     pub has_compiled: bool,
@@ -67,7 +68,7 @@ pub struct Thread {
     pub last: u64,
     known: Map<u32>,
     stack: Range<usize>,
-    pending: Arc<Mutex<Vec<u64>>>,
+    pending: Arc<Ring>,
     watched: Option<Watched>,
     off_cpu: u64,
     calls: u32,
@@ -90,10 +91,9 @@ impl Thread {
         }
     }
 
+    #[inline]
     pub fn emit<const N: usize>(&self, kind: Kind, words: [u64; N]) {
-        let mut pending = locked(&self.pending);
-        pending.push(pair(kind as u32, N as u32));
-        pending.extend(words);
+        self.pending.add(kind, words);
     }
 
     pub fn emit_span(&self, event: u32, times: [u64; 2], value: u64, cause: u32) {

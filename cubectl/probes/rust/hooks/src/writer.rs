@@ -11,6 +11,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use crate::records::{Change, Kind, append_block, pair};
+use crate::ring::Ring;
 use crate::tables::{LIVE, TABLES, bytes_of, locked};
 use crate::{sampler, system};
 
@@ -31,7 +32,7 @@ struct Control {
     failures: AtomicU64,
 }
 
-type Source = Arc<Mutex<Vec<u64>>>;
+type Source = Arc<Ring>;
 
 static SOURCES: Mutex<Vec<Source>> = Mutex::new(Vec::new());
 /// When the open window was first seen, or 0.
@@ -186,7 +187,7 @@ impl Writer {
             program,
         );
         // Held while the window opens, so that no buffer is missed.
-        let live = locked(&LIVE);
+        let live = locked(&LIVE.0);
         let mut words = Vec::new();
         for (buffer, known) in live.iter() {
             if let Some(bytes) = known.bytes {
@@ -223,11 +224,13 @@ impl Writer {
         let mut kinds: BTreeMap<u64, Vec<u8>> = BTreeMap::new();
         let sources = {
             let mut sources = locked(&SOURCES);
-            sources.retain(|source| Arc::strong_count(source) > 1 || !locked(source).is_empty());
-            sources.clone()
+            let all = sources.clone();
+            // Only the two lists hold that of a thread which has ended.
+            sources.retain(|source| Arc::strong_count(source) > 2);
+            all
         };
         for source in sources {
-            std::mem::swap(&mut *locked(&source), &mut self.spare);
+            source.take(&mut self.spare);
             let mut rest = &self.spare[..];
             while let [head, tail @ ..] = rest {
                 let (item, following) = tail.split_at((head >> 32) as usize);

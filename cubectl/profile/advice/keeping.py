@@ -1,0 +1,134 @@
+"""What outlives its use: tensors that pile up, and autodiff graphs that nothing uses."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stacks import own_frames, setting_apart
+from cubectl.profile.advice.suspect import Suspect
+from cubectl.profile.host.graph import Change
+from cubectl.profile.host.script import State
+from cubectl.profile.model.origins import Frame, Stack
+from cubectl.profile.model.pipeline import Doing, Work
+from cubectl.units import format_size
+
+_KEEPING = r"\.(?:push|push_back|push_front|insert)\("
+_ASSIGNMENT = re.compile(r"\s*(?:let (?:mut )?)?(\w+)(?::[^=]+)? = ")
+# Of a run's allocations: the first, made while its pools were still small.
+_EARLY_SHARE = 0.05
+
+
+def unused_graphs(case: Case) -> Iterator[Suspect]:
+    """Autodiff tracks operations whose backward pass never runs."""
+    if not case.hooks or not case.graph:
+        return
+    start, end, steps = case.periods
+    nodes = case.hooks.nodes
+    nodes = nodes[(nodes["time"] >= start) & (nodes["time"] < end)]
+    used = {own_frames(one.stack) for one, _ in case.by_stack(nodes[nodes["used_up"]])}
+    made = [(one.stack, len(rows)) for one, rows in case.by_stack(nodes[~nodes["used_up"]])]
+    if made and not len(case.hooks.doing(Doing.BACKWARD)):
+        yield _without_a_backward_pass(case, made)
+        return
+    unused = [(stack, count) for stack, count in made if own_frames(stack) not in used]
+    line = setting_apart((stack for stack, _ in unused), used) if len(unused) > 2 else None
+    if line and line.place:
+        leaks = [one for one in _leaks(case) if line.place in one[1]]
+        kept = sum(size for size, _, _ in leaks)
+        suspect = Suspect(
+            "kept_graph" if kept else "needless_autodiff",
+            f"autodiff tracks {sum(count for _, count in unused) / steps:,.0f} operations a step "
+            "here that no backward pass uses",
+            "evaluate with `model.valid()` on the plain device",
+            0,
+            unused[0][0],
+            line,
+        )
+        yield _leaking(case, suspect, ", and their graph is kept", kept) if kept else suspect
+
+
+def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspect:
+    assert case.graph
+    pieces, count = case.graph.pieces, sum(count for _, count in made) / case.periods[2]
+    files = sorted({frame.file or "" for stack, _ in made for frame in own_frames(stack)})
+    threads = [thread for thread, actor in case.graph.actors.items() if actor.role == "program"]
+    is_own = np.isin(pieces["thread"], threads) & (pieces["state"] == State.WORKING)
+    suspect = Suspect(
+        "needless_autodiff",
+        f"autodiff tracks {count:,.0f} operations a step, and no backward pass ever runs; it also "
+        "keeps their inputs, which stops fusing",
+        "run on the plain device: leave out `.autodiff()`, or use `model.valid()`",
+        case.time_saved(Change(1.0 - is_own)),
+        made[0][0],
+        case.circumstances.find_line(r"\.autodiff\(\)", files) or case.line_to_change(made[0][0]),
+        is_urgent=True,
+    )
+    kept = sum(size for size, _, _ in _leaks(case))
+    return _leaking(case, suspect, "", kept) if kept else suspect
+
+
+def _leaking(case: Case, suspect: Suspect, how: str, size: int) -> Suspect:
+    """CubeCL searches all of a pool for each allocation, so what is kept slows them all."""
+    assert case.hooks
+    evidence = f"{suspect.evidence}{how}: memory grows by {format_size(size)} a step"
+    suspect = suspect._replace(evidence=evidence, is_urgent=True)
+    tasks = case.hooks.tasks[case.hooks.tasks["work"] == Work.ALLOCATE]
+    if not case.graph or not len(tasks):
+        return suspect
+    times = tasks["end"] - tasks["start"]
+    early = times[: math.ceil(_EARLY_SHARE * len(times))]
+    # The slowest of those asked the driver for a page, which stops once the pools are large enough.
+    usual = np.minimum(early, np.quantile(early, 0.9)).mean()
+    is_recent = tasks["end"] > case.graph.excerpt.start
+    factor = min(usual / times[is_recent].mean(), 1) if is_recent.any() else 1
+    change = Change(np.where(case.during(tasks[is_recent]), factor, 1.0))
+    return suspect._replace(lost_ns=case.time_saved(change), change=change)
+
+
+def _leaks(case: Case) -> list[tuple[int, tuple[object, ...], Stack]]:
+    stacks = {
+        tuple(frame.place for frame in own_frames(one.origin.stack)): one.origin.stack
+        for one in case.shares
+        if one.origin
+    }
+    return [
+        (leak.bytes_per_step, leak.callers, stacks.get(leak.callers, ()))
+        for leak in (case.memory.leaks if case.memory else ())
+    ]
+
+
+def leaks(case: Case) -> Iterator[Suspect]:
+    """Scalars that are kept for a plot are no leak: it has to matter within 10,000 steps."""
+    if not case.hooks or not (found := _leaks(case)):
+        return
+    size = sum(size for size, _, _ in found)
+    if case.memory and 10_000 * size < case.memory.peak_bytes:
+        return
+    stack = found[0][2]
+    keeper = _keeper(case, stack)
+    what = "this line keeps tensors" if keeper else "tensors made here outlive their step"
+    suspect = Suspect(
+        "leak",
+        what,
+        "find what holds the result, such as a list, and " * (not keeper)
+        + "keep a number instead, or only the last few",
+        0,
+        stack,
+        keeper or setting_apart([one for _, _, one in found if one] or [stack], ()),
+    )
+    yield _leaking(case, suspect, "", size)
+
+
+def _keeper(case: Case, stack: Stack) -> Frame | None:
+    """The line that puts the result of one of these lines into a collection."""
+    for frame in own_frames(stack):
+        if re.search(_KEEPING, text := frame.text or ""):
+            return frame
+        if named := _ASSIGNMENT.match(text):
+            pattern = rf"{_KEEPING}.*\b{named[1]}\b"
+            if found := case.circumstances.find_line(pattern, [frame.file or ""]):
+                return found
+    return None
