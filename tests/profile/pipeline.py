@@ -125,10 +125,12 @@ class Burn:
         facts = {"kind": kind, "bytes": size, "thread": DEVICE, "process": 1}
         self.copies.append(self._on_the_gpu(2 + size / 10_000) | facts)
 
-    def upload(self, *stack, size, quiet=0):
+    def upload(self, *stack, size, quiet=0, is_constant=False):
         cause = self.cause(stack, "data")
         self.wait(PROGRAM, Doing.QUIET, self.now[PROGRAM] + quiet, cause)
         with self.span(PROGRAM, Doing.UPLOAD, cause, size):
+            with self.span(PROGRAM, Doing.CONTENT, cause, 0 if is_constant else len(self.spans)):
+                pass
             self.now[PROGRAM] += 20
             copy = lambda: self._copy(trace.CopyKind.TO_DEVICE, size)  # noqa: E731
             self.device.send(PROGRAM, Work.UPLOAD, cause, copy)

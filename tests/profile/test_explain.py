@@ -40,7 +40,9 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             burn.take_batch(line(60, "app::Batcher::batch"), time=9000 if has("loader") else 200)
         burn.upload(line(10), size=4096 if trains else 8, quiet=3000 * has("own loader"))
         for _ in range(6 * has("reload")):
-            burn.upload(PARAMETER, line(70, "app::Model::load"), line(11), size=1 << 22)
+            burn.upload(
+                PARAMETER, line(70, "app::Model::load"), line(11), size=1 << 22, is_constant=True
+            )
         for _ in range(64 * has("items")):
             burn.upload(line(12), size=64)
         for _ in range(16 if has("one by one") else has("act")):
@@ -65,7 +67,7 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             if has("check") or has("sync"):
                 burn.read(*in_the_model(48), doing=Doing.READ if has("check") else Doing.SYNC)
             if has("constant") and not layer:
-                burn.upload(*in_the_model(49), size=1 << 24)
+                burn.upload(*in_the_model(49), size=1 << 24, is_constant=True)
         for _ in range(40 if has("rows") else 1):
             burn.operate(*in_the_model(50), name="Slice", time=2)
             burn.operate(*in_the_model(50), name="Mean", time=2)
@@ -84,7 +86,9 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         for _ in range(6 * has("saving")):
             burn.read(SAVING, line(24), size=1 << 22)
         if not trains or has("loss"):
-            burn.read(line(23), size=1 << 24 if has("logits") else 4)
+            burn.read(line(23), size=1 << 24 if has("logits") or has("image") else 4)
+        if has("logits"):
+            burn.wait(PROGRAM, Doing.QUIET, burn.now[PROGRAM] + 4000, burn.cause((line(10),)))
     return burn.trace()
 
 

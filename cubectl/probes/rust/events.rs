@@ -46,6 +46,8 @@ pub const FREE: u32 = 28;
 pub const TOUCH_BUFFER: u32 = 29;
 /// Scope. A captured graph is launched.
 pub const REPLAY: u32 = 30;
+/// address, length. Data of the upload that is being made.
+pub const CONTENT: u32 = 31;
 
 // wgpu, which holds launches back and reorders its streams.
 /// The answer names the launch that is being made.

@@ -133,6 +133,12 @@ class Case:
             joined["value"] = np.add.reduceat(own["value"], firsts) if len(own) else 0
         return np.concatenate(parts)
 
+    def line_matching(self, pattern: str) -> Frame | None:
+        """The one line that does, in the files that the steps' work comes from."""
+        stacks = (own_frames(one.origin.stack) for one in self.shares if one.origin)
+        files = sorted({frame.file or "" for stack in stacks for frame in stack})
+        return self.circumstances.find_line(pattern, files)
+
     def origin(self, cause: int) -> Origin | None:
         return main_origin(self.trace.cause(cause)) if self.trace else None
 

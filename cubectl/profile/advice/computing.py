@@ -27,6 +27,7 @@ _FEWEST_MULTIPROCESSORS = 16
 _SHORTEST_NS = 5000
 _FAR_BELOW_THE_PEAK, _WITHIN_REACH = 0.1, 0.3
 _ALIGNMENT = 4
+_MANY_LAUNCHES = 8
 
 
 def _tuning(case: Case, otherwise: str) -> str:
@@ -156,7 +157,7 @@ def busiest_line(case: Case) -> Iterator[Suspect]:
         return
     place = lines[0].place
     own = [one for one in case.shares if one.origin and one.origin.place == place]
-    if launches := sum(one.launches for one in own):
+    if (launches := sum(one.launches for one in own)) >= _MANY_LAUNCHES * case.step_count:
         origin = max(own, key=lambda one: one.launches).origin
         assert origin
         change = case.scaled(lambda one: one.place == place, 0)._replace(

@@ -12,61 +12,67 @@ from cubectl.profile.advice.stacks import (
     in_a_module,
     makes_a_parameter,
     own_frames,
+    through,
 )
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
+from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.origins import Frame, Origin, own_frame
 from cubectl.profile.model.pipeline import Doing
-from cubectl.profile.model.trace import Table
+from cubectl.profile.model.trace import Table, spans
 from cubectl.units import format_duration, format_size
-
-# A smaller upload that may be the step's input is not worth a question.
-_NOTABLE_BYTES = 1 << 19
 
 
 def uploads(case: Case) -> Iterator[Suspect]:
-    """Of what is likely the same in each step. The data itself is not recorded."""
+    """Of data that is the same in each step."""
     if not case.hooks or not case.graph:
         return
     sites: dict[Frame, list[tuple[Origin, Table]]] = defaultdict(list)
+    has_input = False
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
-        if line := case.line_to_change(origin.stack):
+        if _is_a_batch(case, rows) or not _recurs(case, origin, rows):
+            has_input = True
+        elif line := case.line_to_change(origin.stack):
             sites[line].append((origin, rows))
-    is_fed_from_outside = any(not in_a_module(found[0][0].stack) for found in sites.values())
     for line, found in sites.items():
         stack, rows = found[0][0].stack, np.concatenate([rows for _, rows in found])
         count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
-        evidence = f"uploads {format_size(size)} a step" + f" in {count:.3g} pieces" * (count > 1)
-        change, is_sure = case.scaled(at(origin.stack for origin, _ in found), 0), True
-        if makes_a_parameter(stack):
-            evidence += " as parameters"
+        evidence = f"uploads the same {format_size(size)} in each step"
+        evidence += f", in {count:.3g} pieces" * (count > 1)
+        fix = "make the tensor once, before the loop, and keep it on the device"
+        if is_weights := makes_a_parameter(stack):
+            evidence += ", as parameters"
             fix = "load the weights once, before the loop, and keep them on the device"
-        elif in_a_module(stack) and is_fed_from_outside:
-            evidence += ", inside the model"
-            fix = "make the tensor once, before the loop, and keep it on the device"
-        elif (size >= _NOTABLE_BYTES or in_a_module(stack)) and not _on_a_loader(case, rows):
-            fix, is_sure = "if the data is the same in each step, upload it once", False
-        else:
-            continue
-        lost, is_input = case.time_saved(change), len(sites) == 1 and not is_sure
+        # A program that no new data reaches is a benchmark, and this may stand for its input.
+        is_input = not (has_input or is_weights or in_a_module(stack))
+        fix = f"unless it stands for the real input, {fix}" if is_input else fix
+        loads_here = is_weights and not any(
+            one.flops and one.origin and through(line)(one.origin) for one in case.shares
+        )
+        change = case.scaled(through(line) if loads_here else at(o.stack for o, _ in found), 0)
+        lost = case.time_saved(change)
         yield Suspect(
-            "recurring_upload",
-            evidence,
-            fix,
-            lost,
-            stack,
-            line,
-            change,
-            is_predictable=is_sure,
-            is_general=is_input,
+            "recurring_upload", evidence, fix, lost, stack, line, change, is_general=is_input
         )
 
 
-def _on_a_loader(case: Case, rows: Table) -> bool:
-    assert case.graph
-    actors = case.graph.actors
-    return all(one in actors and actors[one].role == "loader" for one in rows["thread"].tolist())
+def _recurs(case: Case, origin: Origin, uploads: Table) -> bool:
+    """The hooks do not look at data that comes straight from a file, as weights may."""
+    contents = case.doing(Doing.CONTENT)
+    prints = contents["value"][np.isin(contents["cause"], uploads["cause"])]
+    if not len(prints):
+        return makes_a_parameter(origin.stack)
+    counts = np.unique(prints, return_counts=True)[1]
+    # Threads and queues blur where the steps begin and end.
+    return bool(np.median(counts) >= max(0.8 * case.periods[2], 2))
+
+
+def _is_a_batch(case: Case, uploads: Table) -> bool:
+    assert case.hooks
+    loads = case.hooks.doing(Doing.LOAD)
+    loads = loads[loads["thread"] == uploads["thread"][0]]
+    return bool(Intervals.union(spans(loads)).hold(uploads["start"]).all())
 
 
 def starving_loader(case: Case) -> Iterator[Suspect]:

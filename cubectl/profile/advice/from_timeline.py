@@ -1,4 +1,4 @@
-"""The timeline's findings, with a gain where a replay can give one. They name no line."""
+"""The timeline's findings, with a gain where a replay can give one. Few name a line."""
 
 from collections.abc import Iterator
 
@@ -32,13 +32,14 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         if found.fault == "recompiling" and origin and not _has_a_new_shape(case):
             yield _late(case, f"{found.text}, though no shape is new", found.lost_per_step_ns)
             continue
+        line = case.line_matching(r"memory_cleanup\(") if found.fault == "allocating" else None
         yield Suspect(
             found.fault,
             found.text,
             found.fix,
             found.lost_per_step_ns,
             origin.stack if origin else (),
-            own_frame(origin.stack) if origin else None,
+            own_frame(origin.stack) if origin else line,
             _change(case, found),
             is_predictable=found.fault != "host_stall" or "batch" in found.fix,
             # Usual steps show what the slow ones would take without it.

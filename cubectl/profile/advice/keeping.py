@@ -17,6 +17,8 @@ from cubectl.units import format_size
 
 _KEEPING = r"\.(?:push|push_back|push_front|insert)\("
 _ASSIGNMENT = re.compile(r"\s*(?:let (?:mut )?)?(\w+)(?::[^=]+)? = ")
+# Operations in a step. Fewer may be a metric's, which keeps no model's graph.
+_FEWEST_UNUSED = 4
 # Of a run's allocations: the first, made while its pools were still small.
 _EARLY_SHARE = 0.05
 
@@ -34,14 +36,14 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
         yield _without_a_backward_pass(case, made)
         return
     unused = [(stack, count) for stack, count in made if own_frames(stack) not in used]
-    line = setting_apart((stack for stack, _ in unused), used) if len(unused) > 2 else None
+    count = sum(count for _, count in unused) / steps
+    line = setting_apart((stack for stack, _ in unused), used) if count >= _FEWEST_UNUSED else None
     if line and line.place:
         leaks = [one for one in _leaks(case) if line.place in one[1]]
         kept = sum(size for size, _, _ in leaks)
         suspect = Suspect(
             "kept_graph" if kept else "needless_autodiff",
-            f"autodiff tracks {sum(count for _, count in unused) / steps:,.0f} operations a step "
-            "here that no backward pass uses",
+            f"autodiff tracks {count:,.0f} operations a step here that no backward pass uses",
             "evaluate with `model.valid()` on the plain device",
             0,
             unused[0][0],
@@ -53,7 +55,6 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
 def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspect:
     assert case.graph
     pieces, count = case.graph.pieces, sum(count for _, count in made) / case.periods[2]
-    files = sorted({frame.file or "" for stack, _ in made for frame in own_frames(stack)})
     threads = [thread for thread, actor in case.graph.actors.items() if actor.role == "program"]
     is_own = np.isin(pieces["thread"], threads) & (pieces["state"] == State.WORKING)
     suspect = Suspect(
@@ -63,7 +64,7 @@ def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspe
         "run on the plain device: leave out `.autodiff()`, or use `model.valid()`",
         case.time_saved(Change(1.0 - is_own)),
         made[0][0],
-        case.circumstances.find_line(r"\.autodiff\(\)", files) or case.line_to_change(made[0][0]),
+        case.line_matching(r"\.autodiff\(\)") or case.line_to_change(made[0][0]),
         is_urgent=True,
     )
     kept = sum(size for size, _, _ in _leaks(case))

@@ -20,6 +20,10 @@ def at(stacks: Iterable[Stack]) -> Callable[[Origin], bool]:
     return lambda origin: own_frames(origin.stack) in wanted
 
 
+def through(line: Frame) -> Callable[[Origin], bool]:
+    return lambda origin: any(frame.place == line.place for frame in origin.stack)
+
+
 def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame | None:
     """The innermost own line that all culprits pass through, and none of the others does."""
     first, *rest = map(own_frames, culprits)

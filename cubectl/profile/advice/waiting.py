@@ -20,6 +20,7 @@ from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.profile.model.tensor_operations import Operation
 from cubectl.profile.model.trace import Table
+from cubectl.profile.origins.naming import called
 from cubectl.units import format_duration, format_size
 
 _LARGE_BYTES, _SCALAR_BYTES = 1 << 16, 8
@@ -28,8 +29,9 @@ _UNTUNED_ELEMENT_NS = 31
 _CHOOSING = re.compile("Arg|Top|Sort|Categorical|Multinomial")
 _SAVING = re.compile(r"burn_(?:pack|store)::|Record")
 
-# A choice is a token or an action. The program goes on with that, or with a step's result.
-Purpose = Literal["sync", "scalar", "values", "large", "saving", "choice", "result"]
+# A choice is a token or an action. The program goes on with that, or with a step's result. A detour
+# is Burn's own, for an operation that it does on the host.
+Purpose = Literal["sync", "scalar", "values", "large", "saving", "detour", "choice", "result"]
 
 
 class _Site(NamedTuple):
@@ -54,8 +56,9 @@ def waits_for_the_device(case: Case) -> Iterator[Suspect]:
     for (purpose, innermost), sites in groups.items():
         if purpose not in ("choice", "result"):
             lines = {case.line_to_change(site.stacks[0]) for site in sites}
-            suspect = _large_read if purpose in ("large", "saving") else _needless_wait
-            yield suspect(case, sites, lines.pop() if len(lines) == 1 else innermost)
+            suspect = {"large": _large_read, "saving": _large_read, "detour": _detour}
+            line = lines.pop() if len(lines) == 1 else innermost
+            yield suspect.get(purpose, _needless_wait)(case, sites, line)
 
 
 def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
@@ -67,13 +70,26 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
         purpose = "sync"
     elif any(_SAVING.search(frame.function) for frame in origin.stack):
         purpose = "saving"
+    elif detour := _coming_back(case, rows):
+        purpose, origin = "detour", detour
     elif rows["value"].mean() >= _LARGE_BYTES:
         purpose = "large"
     elif computing and _CHOOSING.search(computing.name):
         purpose = "choice"
-    if is_last and not case.trains and purpose != "large":
+    if is_last and not case.trains and purpose not in ("large", "detour"):
         purpose = "result"
     return _Site(purpose, (*asking, origin.stack), rows, computing)
+
+
+def _coming_back(case: Case, reads: Table) -> Origin | None:
+    """That of a read whose call of Burn's also uploads."""
+
+    def by_call(rows: Table) -> dict[tuple[Stack, str], Origin]:
+        origins = filter(None, map(case.origin, np.unique(rows["cause"]).tolist()))
+        return {(own_frames(one.stack), called(one.stack)): one for one in origins}
+
+    uploads = by_call(case.doing(Doing.UPLOAD))
+    return next((one for call, one in by_call(reads).items() if call in uploads), None)
 
 
 def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], Operation | None]:
@@ -125,7 +141,7 @@ def _needless_wait(case: Case, sites: list[_Site], line: Frame | None) -> Suspec
         f"{what} {often} a step and waits {format_duration(waited)} for it; the device then has "
         "nothing queued"
     )
-    fix = "drop the check, or keep the values as tensors and read them once, at the step's end"
+    fix = "drop it, or keep the values as tensors and read them once, at the step's end"
     if purpose == "sync":
         fix = "remove the `sync()`: work on one stream runs in order without it"
     elif case.trains and count < 1.5:
@@ -134,6 +150,22 @@ def _needless_wait(case: Case, sites: list[_Site], line: Frame | None) -> Suspec
         fix = f"unless the next operation needs them, {fix}"
     return Suspect(
         kind, evidence, fix, waited, sites[0].stacks[0], line, change, purpose != "values"
+    )
+
+
+def _detour(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
+    stack, change = sites[0].stacks[-1], _without(case, sites)
+    size = int(sum(site.calls["value"].sum() for site in sites) / case.periods[2])
+    return Suspect(
+        "read_back",
+        f"Burn does `{called(stack)}` on the host, and copies {format_size(size)} a step there and "
+        "back; the device then has nothing queued",
+        f"use an operation that stays on the device, such as `argmax` or a mask; {MEASURE}",
+        case.time_saved(change),
+        stack,
+        line,
+        change,
+        is_predictable=False,
     )
 
 
@@ -155,7 +187,10 @@ def _large_read(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
         fix = f"read it less often, or {fix}"
     else:
         work, reducing = case.graph.excerpt.work, _reducing_ns(case, sites[0].computing)
-        if 2 * reducing > lost:
+        if 2 * case.time_saved(Change(1.0 - is_after)) < lost:
+            # The program does little with the data, so it may well need all of it.
+            fix, is_sure = f"if only a part is needed, slice or {fix}", False
+        elif 2 * reducing > lost:
             fix += f", and turn on autotune, without which that takes {format_duration(reducing)}"
             fix, is_sure, reducing = f"{fix}; {MEASURE}", False, 0
         # The reduction takes the copy's place.

@@ -82,7 +82,7 @@ class Pipeline:
 
     def _actor(self, thread: int) -> Actor:
         about, costs, excerpt = self._hooks.threads[thread], self._hooks.costs, self._excerpt
-        role: Role = "loader" if len(self._doing(thread, Doing.LOAD)) else about.role
+        role: Role = "loader" if self._only_loads(thread) else about.role
         is_during = (costs["time"] > excerpt.start) & (costs["time"] <= excerpt.end)
         cost = int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
         issued = np.flatnonzero(excerpt.work["issuer"] == about.id)
@@ -102,6 +102,13 @@ class Pipeline:
         if about.role != "program":
             actor.waits.append(driver_waits(excerpt, blocked))
         return actor
+
+    def _only_loads(self, thread: int) -> bool:
+        """A loader without workers runs in the thread that trains."""
+        loads, sent = self._doing(thread, Doing.LOAD), self.tasks["sent"][self._sent_by(thread)]
+        return len(loads) > 0 and 10 * (~Intervals.union(spans(loads)).hold(sent)).sum() <= len(
+            sent
+        )
 
     def _name(self, thread: int) -> str:
         """A server's own name, such as `DSU-100-8192`, says little."""

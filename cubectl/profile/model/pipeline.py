@@ -63,6 +63,8 @@ class Doing(IntEnum):
     """The first stage of a compilation, which lasts until its launch ends."""
     TUNE = 26
     GRAPH_REPLAY = 30
+    CONTENT = 31
+    """A moment in an UPLOAD. Its `value` is the same for the same data."""
     SUBMIT = 37
     BACKWARD = 51
     OPTIMIZER = 63

@@ -14,6 +14,7 @@ use crate::options::{Options, data, report};
 
 const HEADS: usize = 4;
 const POSITIONS: usize = 4096;
+const BATCHES: usize = 7;
 
 #[derive(Module, Debug)]
 struct Model {
@@ -56,14 +57,14 @@ pub fn run(options: &Options, plain: &Device) {
     let positions = Positions { on_device: Tensor::from_data(table.clone(), plain), table };
     let micro_batches = options.number("micro-batches", 2);
     let shape = [options.batch, options.sequence, width];
-    let batches: Vec<_> = (0..=micro_batches).map(|seed| data(seed, shape)).collect();
+    let batches: Vec<_> = (0..BATCHES).map(|seed| data(seed, shape)).collect();
     let mut optimizer = AdamConfig::new().init();
     let mut scores = Vec::new();
     for step in 1..=options.steps {
         let began = Instant::now();
         let mut accumulator = GradientsAccumulator::new();
         let mut total = Tensor::<1>::zeros([1], plain);
-        for batch in &batches[1..] {
+        for batch in batches.iter().cycle().skip(step * micro_batches).take(micro_batches) {
             let loss = model.loss(Tensor::from_data(batch.clone(), device), &positions, options);
             if options.has("micro-read") {
                 assert!(loss.clone().into_scalar::<f32>().is_finite()); // mistake: micro-read
@@ -72,7 +73,7 @@ pub fn run(options: &Options, plain: &Device) {
             total = total + loss.without_autodiff();
         }
         model = optimizer.step(1e-3, model, accumulator.grads());
-        let held_out = |device| Tensor::from_data(batches[0].clone(), device);
+        let held_out = |device| Tensor::from_data(batches[step % BATCHES].clone(), device);
         if options.has("kept-graph") {
             scores.push(model.loss(held_out(device), &positions, options)); // mistake: kept-graph
         } else if options.has("evaluate") {

@@ -60,7 +60,7 @@ fn serve(
 pub fn run(options: &Options, device: &Device) {
     let width = options.width;
     let weights: Vec<_> = (0..options.layers).map(|seed| data(seed, [width, width])).collect();
-    let request = data(3, [options.batch, width]);
+    let requests: Vec<_> = (0..7).map(|seed| data(seed, [options.batch, width])).collect();
     std::thread::scope(|scope| {
         let start = |number| {
             let ((ask, requests), (replies, answers)) = (channel(), channel());
@@ -74,7 +74,7 @@ pub fn run(options: &Options, device: &Device) {
         let threads: Vec<_> = (0..options.number("threads", 3)).map(start).collect();
         for step in 1..=options.steps {
             let began = Instant::now();
-            threads.iter().for_each(|(ask, _)| ask.send(request.clone()).unwrap());
+            threads.iter().for_each(|(ask, _)| ask.send(requests[step % 7].clone()).unwrap());
             let value = threads.iter().map(|(_, answers)| answers.recv().unwrap()).sum();
             report(step, began, value);
         }

@@ -1,6 +1,8 @@
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::{future::Future, pin::Pin};
 
+use cubecl_common::bytes::{AllocationProperty, Bytes};
+
 use crate::kernel::CubeKernel;
 use crate::memory_management::ManagedMemoryHandle;
 use crate::server::{CopyDescriptor, CubeCount, MemoryLayout};
@@ -55,6 +57,18 @@ pub fn launching(kernel: &dyn CubeKernel, count: &CubeCount, stream: u64) -> Sco
     };
     let (address, length) = (name.as_ptr() as u64, name.len() as u64);
     scope(LAUNCH, [address, length, x | y << 32, z | stream << 32])
+}
+
+pub fn show(data: &[u8]) {
+    mark(CONTENT, [data.as_ptr() as u64, data.len() as u64]);
+}
+
+/// Looking at other kinds would fetch them, from a file or a device.
+pub fn show_bytes(data: &Bytes) {
+    use AllocationProperty::{Native, Pinned};
+    if is_on() && matches!(data.property(), Native | Pinned) {
+        show(data);
+    }
 }
 
 pub fn reading(copies: &[CopyDescriptor]) -> Scope {

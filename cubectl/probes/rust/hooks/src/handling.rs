@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::events::*;
 use crate::records::{Change, Kind, TOP_BIT, Ticket, Work, pair};
-use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, locked};
+use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, fingerprint, locked};
 use crate::thread::{Task, Thread, Touch};
 use crate::writer::{has_windows, is_on, opened};
 
@@ -54,8 +54,8 @@ impl Thread {
         match event {
             WANTS_TEXT | TEXT | WANTS_PATHS | PATH => self.define(event, call),
             ALLOCATE | FREE => self.change_buffer(event, call),
-            SEND | SCHEDULE | ENCODE | MEMBER | NODE if is_on() => self.mark(event, call),
-            SEND | SCHEDULE | ENCODE | MEMBER | NODE | INPUT | OUTPUT => {}
+            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT if is_on() => self.mark(event, call),
+            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT | INPUT | OUTPUT => {}
             // A future may end on another thread, so it has no part in the context.
             AWAIT => self.begin_span(call),
             _ if event == AWAIT | END => self.end_span(AWAIT, call),
@@ -104,6 +104,11 @@ impl Thread {
             SCHEDULE => call.kept[0] = self.launch.into(),
             ENCODE if third == 0 => self.encoded.entry(second).or_default().push(first as u32),
             MEMBER => self.members.push(tables::operation_of(first)),
+            CONTENT => {
+                // SAFETY: these are the event's arguments.
+                let (print, cause) = (fingerprint(unsafe { text(first, second) }), self.cause());
+                self.emit_span(CONTENT, [self.last; 2], print, cause);
+            }
             NODE if second != 0 => {
                 let origin = self.capture(0, 0);
                 locked(&NODES.0).insert(first, origin);

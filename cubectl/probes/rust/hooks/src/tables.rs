@@ -1,7 +1,7 @@
 //! What all threads share: the things that records name by an id.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -10,6 +10,25 @@ use crate::records::{Kind, pair};
 pub fn mix(key: u64, word: u64) -> u64 {
     let product = (key ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (product ^ (product >> 29)).wrapping_add(1)
+}
+
+/// Tells whether two uploads are alike. Its key is never written, so it tells nothing else.
+pub fn fingerprint(data: &[u8]) -> u64 {
+    const LINE: usize = 64;
+    const WHOLE_UP_TO: usize = 1 << 16;
+    /// A prime, so that the lines which are read keep no pace with a tensor's rows.
+    const LONGEST_STRIDE: usize = 31;
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    let stride = data.len().div_ceil(WHOLE_UP_TO).clamp(1, LONGEST_STRIDE);
+    let mut key = data.len() as u64;
+    for line in data.chunks(LINE).step_by(stride) {
+        let (words, rest) = line.as_chunks();
+        let words = words.iter().map(|word| u64::from_ne_bytes(*word));
+        key = words
+            .chain(rest.iter().map(|byte| u64::from(*byte)))
+            .fold(key, mix);
+    }
+    KEY.hash_one(key)
 }
 
 #[derive(Default)]
