@@ -59,6 +59,10 @@ def compare(
     timer: Annotated[
         Literal["auto", "gpu", "log"] | None, typer.Option(help="As for `run`.")
     ] = None,
+    origins: Annotated[
+        bool | None,
+        typer.Option("--origins/--no-origins", help="Also say which of your lines got slower."),
+    ] = None,
     count: Annotated[
         bool | None, typer.Option("--count/--no-count", help="Compare counted work, on Vulkan.")
     ] = None,
@@ -99,6 +103,7 @@ def compare(
         "compare.time_limit": time_limit,
         "run.command": [*(command or ()), *ctx.meta["program"]] or None,
         "run.timer": timer,
+        "run.origins": origins,
         "run.count": count,
         "run.profile": profile,
         "profile.threshold": threshold,

@@ -4,16 +4,20 @@ import os
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from cubectl.profile.model.origins import main_origin
+from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.origins.naming import by_module
 from cubectl.profile.origins.shares import shares_of
-from tests import real_jobs
+from tests import real_app, real_jobs
 from tests.origins.support import in_use_at_syncs, place, places_in, read, row_at
 from tests.support import DEV_CACHE
+from tests.workflow.test_compare import commit, git
 
 pytestmark = pytest.mark.real
 
@@ -162,6 +166,37 @@ def test_cargo_s_command_is_built_and_recorded(cubectl, program, monkeypatch, tm
     found = cubectl("profile", "layers", tmp_path / "run", "--by", "line", "--json").json
     assert row_at(found, "ladder: optimizer")["phases"]["optimizer_ns"]
     assert os.fsencode(project.folder) not in (tmp_path / "run/run-1.stacks.json").read_bytes()
+
+
+def test_compare_names_the_line_that_got_slower(cubectl, program, monkeypatch, tmp_path):
+    project = real_jobs.project()
+    for name, value in project.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("CUBECTL_COMPARE__CACHE", str(tmp_path / "checkouts"))
+    real_app.copy_project(real_jobs.SOURCE, "0.22", Path("project"))
+    shutil.copy(project.folder / "Cargo.lock", "project")
+    monkeypatch.chdir("project")
+    git("init")
+    commit()
+    source, product = Path("src/ladder.rs"), "(hidden.clone() * hidden).mean()"
+    costly = "hidden.clone().matmul(hidden.transpose()).mean()"
+    source.write_text("// Moves every line down.\n" + source.read_text().replace(product, costly))
+    job = ["ladder", "--batch", "512", "--steps", "6"]
+    done = cubectl(
+        "compare", "HEAD", "--origins", "--repeat=3", "--json", "--", *project.command, *job
+    )
+    first = done.json["origins"][0]
+    assert costly in source.read_text().splitlines()[first["place"]["line"] - 1]
+    assert first["base_place"]["line"] == first["place"]["line"] - 1
+
+
+def test_only_data_that_stays_the_same_recurs(cubectl, record):
+    record("accumulation --layers 1 --steps 12 --constant-upload")
+    trace, prints = read(Path("runs/latest")), defaultdict(set)
+    for span in trace.hooks.doing(Doing.CONTENT):
+        prints[main_origin(trace.cause(int(span["cause"]))).place].add(int(span["value"]))
+    assert len(prints.pop(real_jobs.line_of("mistake: constant-upload"))) == 1
+    assert max(map(len, prints.values())) == 7
 
 
 def test_samples_name_the_line_that_a_loader_spends_its_time_at(cubectl, record):

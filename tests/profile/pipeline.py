@@ -63,7 +63,16 @@ class Server:
 
 
 class Burn:
-    def __init__(self, *, fusing=12, features=("fusion",), opt_level="3", device="NVIDIA H100"):
+    def __init__(
+        self,
+        *,
+        fusing=12,
+        features=("fusion",),
+        opt_level="3",
+        device="NVIDIA H100",
+        is_traced=True,
+    ):
+        self.calling = 4 if is_traced else 2.7
         self.now, self.gpu, self.fusing = dict.fromkeys(range(5), 1000.0), 0, fusing
         self.fusion, self.device = Server(self, FUSION), Server(self, DEVICE)
         self.tasks, self.spans, self.launches, self.copies, self.nodes = [], [], [], [], []
@@ -90,7 +99,7 @@ class Burn:
 
     def _on_the_gpu(self, time):
         issued = self.now[DEVICE]
-        self.now[DEVICE] += 4
+        self.now[DEVICE] += self.calling
         start = max(issued + LATENCY, self.gpu + 1)
         self.gpu = start + time
         return {"issued": issued, "start": start, "end": self.gpu}

@@ -25,6 +25,7 @@ from tests.support import RECORDINGS
 
 FORWARD = line(20)
 PARAMETER = Frame("burn_core::module::Param::from_data")
+SORT = Frame("burn_tensor::Tensor::sort")
 SAVING = Frame("burn_pack::writer::Writer::write_tensors")
 
 
@@ -43,6 +44,11 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             burn.upload(
                 PARAMETER, line(70, "app::Model::load"), line(11), size=1 << 22, is_constant=True
             )
+        if has("table") or has("second input"):
+            burn.upload(line(16), size=1 << 24, is_constant=has("table"))
+        if has("parsing"):
+            with burn.span(PROGRAM, Doing.LOAD):
+                burn.upload(line(61, "app::Batcher::batch"), line(17), size=4096, quiet=3000)
         for _ in range(64 * has("items")):
             burn.upload(line(12), size=64)
         for _ in range(16 if has("one by one") else has("act")):
@@ -74,6 +80,11 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         if has("growing"):
             size = 100 + burn.step
             burn.operate(*in_the_model(51), name="Cat", shape=(size,), time=size * 100 - 9900)
+        if has("sort"):
+            burn.read(SORT, line(25), size=4096)
+            burn.upload(SORT, line(25), size=4096)
+        if has("wide rows"):
+            burn.operate(*in_the_model(54), shape=(1, 100_000))
         if has("narrow"):
             burn.operate(*in_the_model(52), name="Sum", blocks=2, time=3000)
         if has("odd"):
@@ -107,10 +118,12 @@ def explained(trace, *questions, **circumstances):
         ("logits", {}, "large_read_back", 23),
         ("reload", {}, "recurring_upload", 11),
         ("constant", {"kernel": 20}, "recurring_upload", 49),
+        ("table", {"kernel": 20}, "recurring_upload", 16),
         ("items", {}, "small_uploads", 12),
         ("rows", {}, "small_launches", 50),
         ("loader", {"trains": True}, "loader", 60),
         ("own loader", {"trains": True}, "loader", 10),
+        ("parsing", {"trains": True}, "loader", 61),
         ("nap", {"trains": True}, "host_code", 15),
         ("saving", {"trains": True}, "large_read_back", 24),
     ],
@@ -130,6 +143,29 @@ def test_items_that_are_taken_one_by_one_are_one_finding():
     [found] = (one for one in faulty.findings if one.gain_ns)
     assert (found.place.line, found.fix[-9:]) == (13, "one batch")
     assert found.gain_ns == pytest.approx(faulty.step_ns - mended.step_ns, abs=0.1 * faulty.step_ns)
+
+
+def test_data_that_changes_is_no_recurring_upload():
+    assert explained(job("second input", kernel=20)).findings == ()
+
+
+def test_a_long_row_is_reduced_on_the_device_only_with_autotune():
+    untuned, tuned = (
+        explained(job("logits", "wide rows", features=("fusion", *more))).findings[0]
+        for more in ((), ("autotune",))
+    )
+    assert (untuned.gain_ns, "autotune" in untuned.fix) == (None, True)
+    assert (bool(tuned.gain_ns), "autotune" in tuned.fix) == (True, False)
+
+
+@pytest.mark.parametrize("fusing", [3, 12, 30])
+@pytest.mark.parametrize("kernel", [2, 10, 25])
+@pytest.mark.parametrize("mistake", ["check", "sync"])
+def test_the_queues_batches_form_anew_without_a_wait(mistake, kernel, fusing):
+    options = {"kernel": kernel, "fusing": fusing}
+    faulty, mended = (explained(job(*m, is_traced=False, **options)) for m in ([mistake], []))
+    gain = explained(job(mistake, **options)).findings[0].gain_ns
+    assert gain == pytest.approx(faulty.step_ns - mended.step_ns, abs=0.025 * faulty.step_ns)
 
 
 def test_a_choice_that_the_program_goes_on_with_is_no_needless_read():
@@ -158,6 +194,8 @@ def test_a_mistake_that_the_device_hides_is_no_finding(mistake):
         ("narrow", {"features": ("fusion", "autotune")}, "few_blocks", 52, "larger batch"),
         ("odd", {}, "slow_matmul", 53, "1024"),
         ("autodiff", {}, "needless_autodiff", 30, "`.autodiff()`"),
+        ("image", {}, "large_read_back", 23, "if only a part is needed"),
+        ("sort", {}, "read_back", 25, "stays on the device"),
     ],
 )
 def test_what_cannot_be_predicted_has_no_gain(mistake, options, kind, number, words):
@@ -189,13 +227,14 @@ def test_the_build_and_the_settings(options, circumstances, kind):
     assert [one.kind for one in explained(job(**options), **circumstances).findings] == [kind]
 
 
-def test_fusion_is_advised_only_where_it_is_off():
-    def kinds(features):
-        trace = job(features=features)
+def test_fusion_is_advised_only_where_it_is_off_and_the_device_is_the_bound():
+    def kinds(features, kernel):
+        trace = job(features=features, kernel=kernel, trains=True)
         names = (name._replace(kernel="KernelBinop") for name in trace.variants)
         return [one.kind for one in explained(replace(trace, variants=tuple(names))).findings]
 
-    assert (kinds(()), kinds(("fusion",))) == (["fusion_off"], [])
+    assert (kinds((), 40), kinds(("fusion",), 40)) == (["fusion_off"], [])
+    assert "fusion_off" not in kinds((), 2)
 
 
 @pytest.mark.parametrize("kernel", [5, 100])

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -365,10 +366,12 @@ def test_the_base_starts_from_the_builds_of_downloaded_crates(cubectl, compiled,
     Path("Cargo.lock").write_text(lock)
     git("add", "Cargo.lock")
     git("commit", "-m", "lock")
-    for unit in ("app-01", "burn-02"):
-        Path("target/release/.fingerprint", unit).mkdir(parents=True)
+    profiles = "target/release", "target/cubectl-origins/release"
+    for profile, unit in product(profiles, ("app-01", "burn-02")):
+        Path(profile, ".fingerprint", unit).mkdir(parents=True)
     checkout = Checkout.of("HEAD", tmp_path / "checkouts")
     with checkout.held(print):
         Relocation(checkout, []).seed_build()
-    copied = (checkout.folder / "target/release/.fingerprint").iterdir()
-    assert [unit.name for unit in copied] == ["burn-02"]
+    for profile in profiles:
+        copied = (checkout.folder / profile / ".fingerprint").iterdir()
+        assert [unit.name for unit in copied] == ["burn-02"]

@@ -13,6 +13,8 @@ from cubectl.files import shortened
 from cubectl.profile.comparison import sequence, wording
 from cubectl.profile.comparison.diff import compare, ruled
 from cubectl.profile.comparison.results import Diff
+from cubectl.profile.origins.changes import LineTimes, changed_lines
+from cubectl.profile.steps.model import StepRule
 from cubectl.settings import Configuration
 from cubectl.units import counted, format_duration
 from cubectl.workflow.comparison import cache
@@ -163,13 +165,16 @@ class _Contest:
     def _judge(self, base: _Contender, new: _Contender, looks: int) -> Diff:
         profile = self._settings.profile
         sides = [Side(Inputs([shortened(one.recorder.recording.folder)])) for one in (base, new)]
+        rule = StepRule(profile.step_at, profile.steps)
+        old_lines, new_lines = (side.line_times.setdefault(rule, LineTimes()) for side in sides)
         before, after = (side.measured(reduction_of(profile)) for side in sides)
         # The commands differ only in where they lead.
         before = replace(before, source=replace(before.source, arguments=after.source.arguments))
         is_paired = len(before.runs) == len(after.runs)
         diff = compare(before, after, replace(criteria_of(profile), paired=is_paired, looks=looks))
         notes = (*(note for side in sides for note in side.inputs.notes), *diff.notes)
-        return replace(diff, notes=tuple(dict.fromkeys(notes)))
+        origins = changed_lines(old_lines, new_lines, profile.threshold)
+        return replace(diff, notes=tuple(dict.fromkeys(notes)), origins=origins)
 
 
 def compare_with_revision(

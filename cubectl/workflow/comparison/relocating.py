@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from cubectl.files import files_above, nearest
+from cubectl.probes.hooks.preparing import FOLDER
 from cubectl.probes.hooks.seeding import seed
 from cubectl.workflow.comparison.checkout import Checkout
 from cubectl.workflow.inputs.sources import cargo_home
@@ -19,6 +21,7 @@ _BUILD_FOLDERS = {
 }
 _TARGET_FLAG = re.compile(r"""--target-dir[= ]['"]?([^\s'";&|]+)""")
 _ABSOLUTE = re.compile(r"""(?<![^\s='":;(])/[^\s'":;&|)]+""")
+_PROFILES, _COPIES = ("release", "debug"), Path(FOLDER, "sources")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
 
 
@@ -71,9 +74,13 @@ class Relocation:
             names = {one["name"] for one in packages} - local
             target = self._configured.get("build-dir") or self._configured.get("target-dir")
             target = target or lock.absolute().with_name("target")
-            for profile in (target / "release", target / "debug"):
-                if not (copy := self._own(target) / profile.name).exists():
-                    seed(profile, copy, names)
+            own = self._own(target)
+            for folder in (Path(place, name) for place in ("", FOLDER) for name in _PROFILES):
+                if not (own / folder).exists():
+                    seed(target / folder, own / folder, names)
+            # Cargo judges the hooked crates by the times of their edited copies.
+            if (target / _COPIES).is_dir() and not (own / _COPIES).exists():
+                shutil.copytree(target / _COPIES, own / _COPIES)
 
     def command(self, words: Sequence[str]) -> tuple[str, ...]:
         """Also inside a word, such as the script of `sh -c`."""
