@@ -3,28 +3,77 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.keeping import early_allocations
 from cubectl.profile.advice.model import Kind
 from cubectl.profile.advice.stacks import at, own_frames
 from cubectl.profile.advice.suspect import Suspect
+from cubectl.profile.host.graph import Change
+from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Origin, Stack
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.timeline.causes import Cause
-from cubectl.profile.timeline.findings import WORTH_ADVICE
 from cubectl.units import format_duration
 
 _SAMPLED_STEPS = 12
 _FEWEST_SHAPES = 3
+# About what a kernel takes for a single token, however little that is to compute.
+_SMALL_KERNEL_NS = 10_000
+
+
+class _Varying(NamedTuple):
+    origin: Origin
+    sizes: Mapping[int, int]
+    """The elements of its result, by step."""
+
+    @property
+    def is_joining(self) -> bool:
+        return self.origin.operation is not None and self.origin.operation.name == "Cat"
 
 
 def changing_shapes(case: Case) -> Iterator[Suspect]:
     """The first line of a step whose shapes differ between steps. The others follow from it."""
+    if not (varying := _varying(case)):
+        return
+    root, elements = varying[0], list(varying[0].sizes.values())
+    grows = bool((np.diff(elements) > 0).all()) and not case.trains
+    compiling = int(case.account.steady_sums.causes[Cause.COMPILING]) / case.step_count
+    growth = sum(f.lost_per_step_ns for f in case.timeline.verdict.findings if f.fault == "growth")
+    fed = None if root.is_joining else _changing_input(case)
+    evidence = (
+        f"{'what is computed from it' if fed else 'its result'} {'grows' if grows else 'varies'} "
+        f"from {min(elements):,} to {max(elements):,} elements over the steps"
+    )
+    if compiling:
+        evidence += f"; compiling for new shapes takes {format_duration(compiling)} a step"
+    if growth:
+        evidence += f"; steps grow by {format_duration(growth)} on average"
+    if not grows:
+        fix, gain = "pad it to a few fixed sizes", compiling - _padding_ns(case, root.sizes)
+    elif _is_all_redone(case, varying):
+        fix = "feed only what is new, and keep the rest in a cache of a fixed size"
+        gain = _gain_at_a_fixed_size(case, varying) or compiling + growth
+    else:
+        fix = "allocate the longest once, and `slice_assign` into it"
+        joins = [one for one in varying if one.is_joining]
+        gain = _gain_at_a_fixed_size(case, joins) or compiling
+    stack = (fed or root.origin).stack
+    line = case.line_to_change(stack) if fed else own_frames(stack)[0]
+    kind: Kind = "growth" if grows else "changing_shapes"
+    # Also where it gains nothing, since it then overrules what the timeline would advise.
+    gain = max(gain, 1)
+    yield Suspect(kind, evidence, fix, max(compiling + growth, gain), stack, line, gain_ns=gain)
+
+
+def _varying(case: Case) -> list[_Varying]:
+    """In the order of a step."""
     steps, trace = case.account.steps, case.trace
     if not steps or not trace or not case.hooks or steps.are_requests:
-        return
+        return []
     steady = np.flatnonzero(steps.steady)
     sampled = steady[np.unique(np.linspace(0, len(steady) - 1, _SAMPLED_STEPS).astype(int))]
     sizes: dict[Stack, dict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -36,42 +85,29 @@ def changing_shapes(case: Case) -> Iterator[Suspect]:
                     origins.setdefault(own := own_frames(origin.stack), origin)
                     size = sum(one.elements for one in origin.operation.outputs)
                     sizes[own][step] = max(sizes[own][step], size)
-    varying = (
-        own for own, by_step in sizes.items() if len(set(by_step.values())) >= _FEWEST_SHAPES
-    )
-    if (root := next(varying, None)) is None:
-        return
-    elements = list(sizes[root].values())
-    grows = bool((np.diff(elements) > 0).all())
-    compiling = int(case.account.steady_sums.causes[Cause.COMPILING]) / case.step_count
-    growth = sum(f.lost_per_step_ns for f in case.timeline.verdict.findings if f.fault == "growth")
-    lost: float
-    effects = [f"compiling for new shapes takes {format_duration(compiling)} a step"] * bool(
-        compiling
-    )
-    effects += [f"steps grow by {format_duration(growth)} on average"] * bool(growth)
-    evidence = (
-        f"its result {'grows' if grows else 'varies'} from {min(elements):,} to "
-        f"{max(elements):,} elements over the steps"
-    )
-    fix = "pad it to a few fixed sizes"
-    if grows:
-        fix = "allocate the longest once and `slice_assign` into it, and feed only what is new"
-    kind: Kind = "growth" if grows else "changing_shapes"
-    origin, line = origins[root], root[0]
-    is_gathered = origin.operation is not None and origin.operation.name == "Cat"
-    if not is_gathered and (fed := _changing_input(case)):
-        origin, line = fed, case.line_to_change(fed.stack) or line
-        evidence = evidence.replace("its result", "what is computed from it")
-    gain = compiling + growth - (0 if grows else _padding_ns(case, sizes[root]))
-    if gain >= WORTH_ADVICE * case.step_ns:
-        evidence, lost = f"{evidence}; {' and '.join(effects)}", compiling + growth
-        yield Suspect(kind, evidence, fix, lost, origin.stack, line, gain_ns=gain)
-    elif grows and case.graph and is_gathered:
-        copying = (own for own in varying if (op := origins[own].operation) and op.name == "Cat")
-        change = case.scaled(at([root, *copying]), 0)
-        evidence, lost = f"{evidence}, and all of it is copied in each", case.time_saved(change)
-        yield Suspect(kind, evidence, fix, lost, origin.stack, root[0], change, False)
+    found = (_Varying(origins[own], by_step) for own, by_step in sizes.items())
+    return [one for one in found if len(set(one.sizes.values())) >= _FEWEST_SHAPES]
+
+
+def _is_all_redone(case: Case, varying: list[_Varying]) -> bool:
+    """With a cache, only the attention over it grows, and the other matmuls do not."""
+    test = at(one.origin.stack for one in varying)
+    matmuls = [(one.origin, one.launches) for one in case.shares if one.origin and one.flops]
+    growing = sum(launches for origin, launches in matmuls if test(origin))
+    return 2 * growing > sum(launches for _, launches in matmuls)
+
+
+def _gain_at_a_fixed_size(case: Case, shrinking: list[_Varying]) -> float | None:
+    """Nothing would be compiled, no new size would crowd the pools, and these would do little."""
+    if not (graph := case.graph):
+        return None
+    work = graph.excerpt.work
+    is_own = case.share(work["cause"], at(one.origin.stack for one in shrinking)) > 0
+    small = _SMALL_KERNEL_NS / np.maximum(work["end"] - work["start"], _SMALL_KERNEL_NS)
+    pieces = early_allocations(case) * (graph.pieces["state"] != State.COMPILING)
+    # The replay is of the last steps, which take longer than the mean one.
+    mean_step = case.step_ns * graph.unchanged_ns / graph.measured_ns
+    return mean_step - graph.step_ns(Change(pieces, np.where(is_own, small, 1.0)))
 
 
 def _padding_ns(case: Case, sizes: Mapping[int, int]) -> float:

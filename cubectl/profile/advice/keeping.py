@@ -9,7 +9,7 @@ import numpy as np
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.stacks import own_frames, setting_apart
 from cubectl.profile.advice.suspect import Suspect
-from cubectl.profile.host.graph import Change
+from cubectl.profile.host.graph import Change, Factors
 from cubectl.profile.host.script import State
 from cubectl.profile.model.origins import Frame, Stack
 from cubectl.profile.model.pipeline import Doing, Work
@@ -72,21 +72,28 @@ def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspe
 
 
 def _leaking(case: Case, suspect: Suspect, how: str, size: int) -> Suspect:
-    """CubeCL searches all of a pool for each allocation, so what is kept slows them all."""
-    assert case.hooks
     evidence = f"{suspect.evidence}{how}: memory grows by {format_size(size)} a step"
     suspect = suspect._replace(evidence=evidence, is_urgent=True)
-    tasks = case.hooks.tasks[case.hooks.tasks["work"] == Work.ALLOCATE]
-    if not case.graph or not len(tasks):
+    if not case.graph:
         return suspect
-    times = tasks["end"] - tasks["start"]
+    change = Change(early_allocations(case))
+    return suspect._replace(lost_ns=case.time_saved(change), change=change)
+
+
+def early_allocations(case: Case) -> Factors:
+    """For each piece, if allocating took as long as it did at first. CubeCL searches all of a pool
+    for each allocation, so whatever is kept slows them all."""
+    assert case.hooks
+    assert case.graph
+    tasks = case.hooks.tasks[case.hooks.tasks["work"] == Work.ALLOCATE]
+    times, is_recent = tasks["end"] - tasks["start"], tasks["end"] > case.graph.excerpt.start
+    if not is_recent.any():
+        return 1.0
     early = times[: math.ceil(_EARLY_SHARE * len(times))]
     # The slowest of those asked the driver for a page, which stops once the pools are large enough.
     usual = np.minimum(early, np.quantile(early, 0.9)).mean()
-    is_recent = tasks["end"] > case.graph.excerpt.start
-    factor = min(usual / times[is_recent].mean(), 1) if is_recent.any() else 1
-    change = Change(np.where(case.during(tasks[is_recent]), factor, 1.0))
-    return suspect._replace(lost_ns=case.time_saved(change), change=change)
+    factor = min(usual / max(times[is_recent].mean(), 1), 1)
+    return np.where(case.during(tasks[is_recent]), factor, 1.0)
 
 
 def _leaks(case: Case) -> list[tuple[int, tuple[object, ...], Stack]]:
