@@ -10,16 +10,14 @@ from tests.gpu.jobs import USUAL, arguments, jobs_for, warm
 TUNED, UNFUSED = ("fusion", "autotune"), ()
 # A job before and after, each as a label and features, and how many times as much a step then does.
 TRIALS = {
-    "autotune": [
-        (("learner", USUAL), ("learner", TUNED), 1),
-        (("decoder+logits-read", USUAL), ("decoder", TUNED), 1),
-    ],
-    "bf16": [(("ladder+steps=40", TUNED), ("ladder+steps=40+half", TUNED), 1)],
+    "autotune": [(("decoder+logits-read", TUNED), ("decoder", TUNED), 1)],
     "batch": [
         (("decoder", USUAL), ("decoder+batch=32", USUAL), 4),
         (("accumulation", USUAL), ("accumulation+batch=64", USUAL), 4),
     ],
-    "fusion": [((label, UNFUSED), (label, USUAL), 1) for label in ("ladder+steps=40", "decoder")],
+    "fusion": [
+        ((label, UNFUSED), (label, USUAL), 1) for label in ("accumulation+batch=64", "decoder")
+    ],
     "workers": [(("learner+slow-loader", USUAL), ("learner+slow-loader+workers=8", USUAL), 1)],
 }
 

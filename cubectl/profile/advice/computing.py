@@ -131,7 +131,7 @@ def slow_matmuls(case: Case) -> Iterator[Suspect]:
             * is_odd,
             f"make that size a multiple of 16, such as {-(-(odd or 0) // 16) * 16}; {MEASURE}"
             if is_odd
-            else _tuning(case, "try `f16` or `bf16`, or a larger batch"),
+            else _tuning(case, "give each more to do, with a larger batch"),
             time / case.step_count,
             origin.stack,
             literal or next(iter(frames), None),

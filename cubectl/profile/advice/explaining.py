@@ -34,6 +34,7 @@ from cubectl.units import format_duration
 MOST_FINDINGS = 5
 TRUSTED_WITHIN = 0.03
 _MOST_HEAVY = 3
+_MOST_BETWEEN_STEPS = 0.25
 # A fix whose gain cannot be predicted rarely wins all that is at stake.
 _WORTH_OF_A_STAKE = 0.5
 # Of a step. A mistake that is sure to gain more comes before any general remark.
@@ -117,10 +118,12 @@ def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
     has_growing_line = any(one.kind in growing_kinds and one.line for one in suspects)
     stalling = ("loader", "host_code", "large_read_back")
     named_stall = max((one.lost_ns for one in suspects if one.kind in stalling), default=0)
+    uploading = {one.line for one in suspects if one.kind == "recurring_upload"}
     return [
         one
         for one in suspects
         if not _TOLD_BY.get(one.kind, set()) & kinds
+        and not (one.kind == "host_code" and one.line in uploading)
         and not (one.kind == "growth" and has_growing_line and not one.line)
         and not (one.kind in ("periodic_stall", "stalls") and one.lost_ns < 2 * named_stall)
     ]
@@ -202,7 +205,20 @@ def _heaviest(case: Case) -> tuple[Heavy, ...]:
     )
 
 
+def _share_between_steps(case: Case) -> float:
+    steps = case.account.steps
+    if not steps or not steps.spans or steps.are_requests:
+        return 0
+    starts, ends = (times[steps.settled :] for times in steps.spans)
+    return float(1 - (ends - starts).sum() / max(ends[-1] - starts[0], 1))
+
+
 def _doubts(case: Case, graph: Graph | None) -> Iterator[str]:
+    if (share := _share_between_steps(case)) > _MOST_BETWEEN_STEPS:
+        yield (
+            f"{share:.0%} of the time lies between the steps, and is not explained; if they are "
+            "an inner loop's, choose the outer one with --step-at or --steps"
+        )
     if not case.account.steps:
         yield "the run has no steps, so nothing was replayed"
     elif not graph:

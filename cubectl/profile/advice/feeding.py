@@ -30,6 +30,7 @@ def uploads(case: Case) -> Iterator[Suspect]:
         return
     sites: dict[Frame, list[tuple[Origin, Table]]] = defaultdict(list)
     has_input = False
+    has_model = any(one.origin and in_a_module(one.origin.stack) for one in case.shares)
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
         if _is_a_batch(case, rows) or not _recurs(case, origin, rows):
             has_input = True
@@ -44,8 +45,8 @@ def uploads(case: Case) -> Iterator[Suspect]:
         if is_weights := makes_a_parameter(stack):
             evidence += ", as parameters"
             fix = "load the weights once, before the loop, and keep them on the device"
-        # A program that no new data reaches is a benchmark, and this may stand for its input.
-        is_input = not (has_input or is_weights or in_a_module(stack))
+        # A model that no new data reaches is in a benchmark, and this may stand for its input.
+        is_input = has_model and not (has_input or is_weights or in_a_module(stack))
         fix = f"unless it stands for the real input, {fix}" if is_input else fix
         loads_here = is_weights and not any(
             one.flops and one.origin and through(line)(one.origin) for one in case.shares

@@ -10,15 +10,12 @@ mod learner;
 mod options;
 mod server;
 
-use burn::tensor::{Device, FloatDType};
+use burn::tensor::Device;
 use options::Options;
 
 fn main() {
     let options = Options::parse();
-    let mut device = Device::default();
-    if options.has("half") {
-        device.configure(FloatDType::BF16).unwrap();
-    }
+    let device = Device::default();
     device.seed(7);
     match options.job.as_str() {
         "accumulation" => accumulation::run(options, &device),

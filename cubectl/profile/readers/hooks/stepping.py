@@ -13,6 +13,8 @@ from cubectl.profile.model.trace import Table
 _FOLLOWS, _IS_APART, _HAS_OWN_TIME = range(3)
 _FEWEST_TURNS = 4
 _NEARLY_ALL = 0.9
+# Lines that do little, and only once in so many turns of an inner loop, report on that loop.
+_SLIGHT_SHARE, _LOGGING_PERIOD = 0.05, 10
 
 
 def ends_of_steps(
@@ -67,6 +69,9 @@ def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Caus
             is_open &= lines == heaviest
             continue
         is_modules = [any(frame.module for frame in path[depth + 1 :]) for path in paths]
+        if not any(frame.module for path in paths for frame in path):
+            repeats = np.median(weights[lines == heaviest])
+            return _plain_loop_ends(sequence, moments, heaviest, repeats)
         models = np.unique(lines[np.array(is_modules) & (lines > 0)])
         keeps_pace = np.abs(turns - turns[heaviest]) <= 1
         is_in_module = paths[int((lines == heaviest).argmax())][depth].module
@@ -79,6 +84,25 @@ def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Caus
         begins = moments[enters & (sequence == keeps_pace.argmax())]
         return np.append(begins[1:] - 1, moments[keeps_pace[sequence]][-1])
     return np.empty(0, np.int64)
+
+
+def _plain_loop_ends(lines: Integers, moments: Integers, heaviest: int, repeats: float) -> Integers:
+    """Of a program without a model, such as a simulation: the turns of its rarest lines. Each call
+    within the `heaviest` line is made `repeats` times in all."""
+    enters = np.append(True, lines[1:] != lines[:-1])
+    turns = np.bincount(lines[enters])
+    count = turns[turns >= _FEWEST_TURNS].min()
+    keeps_pace = np.abs(turns - count) <= 1
+    paced = np.flatnonzero(keeps_pace)
+    is_slight = (keeps_pace[lines] & (lines != heaviest)).mean() < _SLIGHT_SHARE
+    if repeats >= _LOGGING_PERIOD * count and is_slight:
+        return np.empty(0, np.int64)
+    if paced[0] <= heaviest:
+        begins = moments[enters & (lines == paced[0])][1:]
+    else:
+        begins = moments[1:][enters[1:] & (lines[:-1] == paced[-1])]
+    last = moments[keeps_pace[lines]][-1]
+    return np.append(begins[begins <= last] - 1, last)
 
 
 def _callers(origin: Origin | None) -> Stack:
