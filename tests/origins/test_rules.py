@@ -106,6 +106,27 @@ def test_autotune_s_buffers_are_not_the_peak(cubectl):
     assert (found["peak_bytes"], found["tuning_peak_bytes"]) == (4096, 4096 + (1 << 28))
 
 
+@pytest.mark.parametrize(
+    ("body", "is_a_step"),
+    [
+        ([2] * 6 + [3], True),
+        ([1] + [2] * 6, True),
+        ([2, 3] * 6 + [4], True),
+        # Such a line only reports on the inner loop.
+        ([2] * 50 + [3], False),
+    ],
+)
+def test_without_a_model_a_step_is_a_turn_of_the_outer_loop(cubectl, body, is_a_step):
+    run = Run()
+    for line in body * 12:
+        name = "Gelu" if line == 2 else "Peak"
+        origin = run.origin(at(9, function="app::relax"), at(line))
+        run.launch(1000, origin, name=f"{name.lower()}_f_f32_0badcafe", seen=f"app::{name}<f32>")
+    found = cubectl("profile", "timeline", run.write(Path("run")), "--json").json["steps"]
+    reading = found["source"], found["count"], found["launches"]
+    assert (reading == ("markers", 12, len(body))) == is_a_step
+
+
 def test_of_two_optimizers_the_rarer_ends_the_step(layers):
     run = Run()
     critic, generator = (run.origin(at(line), scopes=OPTIMIZER) for line in (1, 2))

@@ -67,11 +67,13 @@ class Burn:
         self,
         *,
         fusing=12,
+        asking=3,
         features=("fusion",),
         opt_level="3",
         device="NVIDIA H100",
         is_traced=True,
     ):
+        self.asking = asking
         self.calling = 4 if is_traced else 2.7
         self.now, self.gpu, self.fusing = dict.fromkeys(range(5), 1000.0), 0, fusing
         self.fusion, self.device = Server(self, FUSION), Server(self, DEVICE)
@@ -109,7 +111,7 @@ class Burn:
     ):
         tensor = TensorType("f32", shape)
         cause = self.cause(stack, phase, Operation(name, (tensor, tensor), (tensor,)))
-        self.now[PROGRAM] += 3
+        self.now[PROGRAM] += self.asking
         facts = {"cause": cause, "asked": self.now[PROGRAM], "asker": PROGRAM, "thread": DEVICE}
         step = self.step
 

@@ -89,7 +89,7 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             burn.operate(*in_the_model(52), name="Sum", blocks=2, time=3000)
         if has("odd"):
             burn.operate(*in_the_model(53), name="Matmul", shape=(1023, 1023), time=3000)
-        for number in range(30, 34) if has("evaluation") else ():
+        for number in range(30, 78) if has("evaluation") else ():
             burn.track(burn.operate(in_the_model(number)[0], line(21)))
         if trains:
             with burn.span(PROGRAM, Doing.BACKWARD):
@@ -211,8 +211,9 @@ def test_the_first_line_whose_result_grows_is_named():
 
 
 def test_an_evaluation_under_autodiff_is_named_by_its_caller():
-    found = explained(job("evaluation", trains=True)).findings
-    assert [(one.kind, one.place.line) for one in found] == [("needless_autodiff", 21)]
+    found = explained(job("evaluation", trains=True, kernel=1, fusing=1, asking=30)).findings
+    assert (found[0].kind, found[0].place.line) == ("needless_autodiff", 21)
+    assert explained(job("evaluation", trains=True, kernel=100)).findings == ()
 
 
 @pytest.mark.parametrize(

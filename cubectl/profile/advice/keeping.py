@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.stacks import own_frames, setting_apart
+from cubectl.profile.advice.stacks import at, own_frames, setting_apart, through
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change, Factors
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Stack
+from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.units import format_size
 
@@ -41,28 +41,37 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
     if line and line.place:
         leaks = [one for one in _leaks(case) if line.place in one[1]]
         kept = sum(size for size, _, _ in leaks)
+        change = _without_tracking(case, through(line))
         suspect = Suspect(
             "kept_graph" if kept else "needless_autodiff",
             f"autodiff tracks {count:,.0f} operations a step here that no backward pass uses",
             "evaluate with `model.valid()` on the plain device",
-            0,
+            case.time_saved(change),
             unused[0][0],
             line,
+            change,
+            is_predictable=False,
         )
         yield _leaking(case, suspect, ", and their graph is kept", kept) if kept else suspect
 
 
-def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspect:
+def _without_tracking(case: Case, test: Callable[[Origin], bool]) -> Change:
+    """At best, these origins would cost the program's own threads nothing."""
     assert case.graph
-    pieces, count = case.graph.pieces, sum(count for _, count in made) / case.periods[2]
+    pieces = case.graph.pieces
     threads = [thread for thread, actor in case.graph.actors.items() if actor.role == "program"]
     is_own = np.isin(pieces["thread"], threads) & (pieces["state"] == State.WORKING)
+    return Change(1 - is_own * case.share(pieces["cause"], test))
+
+
+def _without_a_backward_pass(case: Case, made: list[tuple[Stack, int]]) -> Suspect:
+    count = sum(count for _, count in made) / case.periods[2]
     suspect = Suspect(
         "needless_autodiff",
         f"autodiff tracks {count:,.0f} operations a step, and no backward pass ever runs; it also "
         "keeps their inputs, which stops fusing",
         "run on the plain device: leave out `.autodiff()`, or use `model.valid()`",
-        case.time_saved(Change(1.0 - is_own)),
+        case.time_saved(_without_tracking(case, at(stack for stack, _ in made))),
         made[0][0],
         case.line_matching(r"\.autodiff\(\)") or case.line_to_change(made[0][0]),
         is_urgent=True,
@@ -77,7 +86,7 @@ def _leaking(case: Case, suspect: Suspect, how: str, size: int) -> Suspect:
     if not case.graph:
         return suspect
     change = Change(early_allocations(case))
-    return suspect._replace(lost_ns=case.time_saved(change), change=change)
+    return suspect._replace(lost_ns=case.time_saved(change), change=change, is_predictable=True)
 
 
 def early_allocations(case: Case) -> Factors:

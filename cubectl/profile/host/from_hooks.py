@@ -25,6 +25,8 @@ from cubectl.profile.model.trace import HostWork, Table, spans
 _LEADING_SHARE = 0.05
 # What CUPTI adds to the call of a launch, which it cannot time itself (docs/performance.md).
 _TRACING_NS = 1300
+# The hooks time their own library. What Burn's edited crates do to call it costs as much again.
+_HOOKS_FACTOR = 2
 
 
 class Pipeline:
@@ -84,7 +86,7 @@ class Pipeline:
         about, costs, excerpt = self._hooks.threads[thread], self._hooks.costs, self._excerpt
         role: Role = "loader" if self._only_loads(thread) else about.role
         is_during = (costs["time"] > excerpt.start) & (costs["time"] <= excerpt.end)
-        cost = int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
+        cost = _HOOKS_FACTOR * int(costs["ns"][is_during & (costs["thread"] == thread)].sum())
         issued = np.flatnonzero(excerpt.work["issuer"] == about.id)
         cost += _TRACING_NS * len(issued) * (excerpt.trace.timer == "cuda")
         actor = Actor(self._name(thread), role, recording_ns=cost)
