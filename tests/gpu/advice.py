@@ -15,9 +15,7 @@ TRIALS = {
         (("decoder", USUAL), ("decoder+batch=32", USUAL), 4),
         (("accumulation", USUAL), ("accumulation+batch=64", USUAL), 4),
     ],
-    "fusion": [
-        ((label, UNFUSED), (label, USUAL), 1) for label in ("accumulation+batch=64", "decoder")
-    ],
+    "fusion": [((label, UNFUSED), (label, USUAL), 1) for label in ("decoder", "server")],
     "workers": [(("learner+slow-loader", USUAL), ("learner+slow-loader+workers=8", USUAL), 1)],
 }
 
@@ -32,7 +30,7 @@ def main():
             for name in options.advice
             for before, after, work in TRIALS[name]
         ]
-        warm(job for _, *pair, _ in trials for job in pair)
+        warm((job for _, *pair, _ in trials for job in pair), ["alone"])
         for name, *pair, work in trials:
             times = [[job.step_ns("alone") for job in pair] for _ in range(options.rounds)]
             before, after = map(median, zip(*times, strict=True))

@@ -8,6 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import product, repeat
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -71,14 +72,15 @@ class Job:
         self.folder = scratch / "-".join([options.backend, *features]) / label
         self._plainest = self.folder.with_name(name)
 
-    def warm(self):
-        """Compiles and tunes what the job without flags has not."""
+    def warm(self, ways):
+        """Compiles and tunes what the job without flags has not. No build uses another's cache."""
         if not self.folder.exists() and self._plainest.exists():
-            shutil.copytree(self._plainest, self.folder)
+            shutil.copytree(self._plainest, self.folder, symlinks=True)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "Cargo.toml").touch()
         (self.folder / "cubecl.toml").write_text(burn_runs.CACHED)
-        self.run("alone")
+        for program in dict.fromkeys(map(self.program, ways)):
+            self.call(program, *self._words)
 
     def call(self, *command):
         environment = os.environ | {"BURN_DEVICE": self._options.backend}
@@ -111,11 +113,12 @@ class Job:
         return json.loads(self.call(*CUBECTL, "--no-config", "profile", *words, "--json"))
 
 
-def warm(jobs):
+def warm(jobs, ways=("alone", "origins")):
     """Side by side, those without flags first. Call it before any other use of a job."""
     jobs = list(dict.fromkeys(jobs))
-    for job in jobs:
-        job.program("alone")  # Builds take turns.
+    for job, way in product(jobs, ways):
+        job.program(way)  # Builds take turns.
     for has_flags in (False, True):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(Job.warm, [job for job in jobs if ("+" in job.label) == has_flags]))
+            own = [job for job in jobs if ("+" in job.label) == has_flags]
+            list(pool.map(Job.warm, own, repeat(ways)))

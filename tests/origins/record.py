@@ -1,6 +1,7 @@
 """Records tests/recordings/origins/vulkan-* on lavapipe: `python -m tests.origins.record`.
 
-The two others are from an H200: `memory` of tests/gpu/origins.py, and tests/gpu/torch_ladder.py.
+The others are from an H200: `memory` of tests/gpu/origins.py, 24 steps of the decoder of
+tests/gpu/jobs.py with a mistake, and tests/gpu/torch_ladder.py.
 """
 
 import gzip

@@ -19,6 +19,7 @@ from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.timeline.account import accounts_of
 from cubectl.profile.timeline.analysis import device_timeline
 from tests import real_jobs
+from tests.origins.support import read
 from tests.profile.pipeline import PROGRAM, Burn, line
 from tests.profile.simulator import ACTIONS, played, trained
 from tests.support import RECORDINGS
@@ -228,14 +229,14 @@ def test_the_build_and_the_settings(options, circumstances, kind):
     assert [one.kind for one in explained(job(**options), **circumstances).findings] == [kind]
 
 
-def test_fusion_is_advised_only_where_it_is_off_and_the_device_is_the_bound():
-    def kinds(features, kernel):
-        trace = job(features=features, kernel=kernel, trains=True)
+@pytest.mark.parametrize("options", [{"kernel": 40}, {"kernel": 1, "fusing": 0, "asking": 0.5}])
+def test_fusion_is_advised_only_where_it_is_off(options):
+    def kinds(features):
+        trace = job(features=features, trains=True, **options)
         names = (name._replace(kernel="KernelBinop") for name in trace.variants)
         return [one.kind for one in explained(replace(trace, variants=tuple(names))).findings]
 
-    assert (kinds((), 40), kinds(("fusion",), 40)) == (["fusion_off"], [])
-    assert "fusion_off" not in kinds((), 2)
+    assert ["fusion_off" in kinds(features) for features in ((), ("fusion",))] == [True, False]
 
 
 @pytest.mark.parametrize("kernel", [5, 100])
@@ -338,6 +339,7 @@ def test_questions_and_their_errors(cubectl):
         ("vulkan-decoder", "read_back", "layer-check"),
         ("vulkan-server", "recurring_upload", "reload"),
         ("vulkan-ladder", "leak", "leak"),
+        ("cuda-no-cache", "growth", "no-cache"),
     ],
 )
 def test_real_burn_s_mistakes_are_named(cubectl, run, kind, mistake):
@@ -345,6 +347,27 @@ def test_real_burn_s_mistakes_are_named(cubectl, run, kind, mistake):
     own = next(one for one in found["findings"] if one["kind"] == kind)
     assert own["place"] == vars(real_jobs.line_of(f"mistake: {mistake}"))
     assert found["replay_ns"] == pytest.approx(found["step_ns"], rel=0.03)
+
+
+def test_kernels_from_the_cache_take_time_to_load(cubectl):
+    found = cubectl("explain", RECORDINGS / "origins" / "cuda-no-cache", "--json").json
+    first = found["findings"][0]
+    assert (first["kind"], first["fix"][:21]) == ("growth", "feed only what is new")
+    assert "compiling for new shapes" in first["evidence"]
+    assert first["gain_ns"] > 0.02 * found["step_ns"]
+
+
+def test_what_is_kept_slows_allocating(cubectl):
+    found = cubectl("explain", RECORDINGS / "origins" / "cuda-autodiff", "--json").json
+    assert found["findings"][0]["kind"] == "needless_autodiff"
+    assert found["findings"][0]["gain_ns"] > 0.05 * found["step_ns"]
+
+
+@pytest.mark.parametrize("run", ["cuda-autodiff", "cuda-no-cache"])
+def test_batches_that_are_formed_anew_are_the_recorded_ones(run):
+    [account] = accounts_of(trace := read(RECORDINGS / "origins" / run))
+    graph = graph_of(trace, account.steps, account.lane.place)
+    assert graph.rebatched_ns == pytest.approx(graph.measured_ns, rel=0.03)
 
 
 def test_a_server_s_threads_on_one_queue_are_told_apart(cubectl):

@@ -39,18 +39,20 @@ def fusion_off(case: Case) -> Iterator[Suspect]:
     is_fusable = np.array([name.family == "elementwise" for name in trace.variants])
     is_own, change = is_fusable[trace.variant_ids], None
     lost = int(trace.durations_ns[is_own].sum()) / case.step_count
-    if case.graph:
-        # Fusion saves the device time, but costs the host about as much as it saves there.
+    if case.graph and case.hooks:
         launches, variants = case.graph.excerpt.work["launch"], case.account.lane.whole.variant_ids
-        change = Change(work=1.0 - ((launches >= 0) & is_fusable[variants[launches]]))
+        rows = trace.hook_rows[is_own]
+        work = 1.0 - ((launches >= 0) & is_fusable[variants[launches]])
+        change = Change(1.0 - case.during(case.hooks.launches[rows[rows >= 0]]), work, lags=work)
     yield Suspect(
         "fusion_off",
         f"without fusion, {is_own.sum() / case.step_count:,.0f} elementwise kernels take "
         f"{format_duration(lost)} a step",
-        f"turn on Burn's `fusion` feature; {MEASURE}",
-        lost,
+        f"try Burn's `fusion` feature, which costs host time of its own; {MEASURE}",
+        case.time_saved(change) if change else lost,
         change=change,
         is_predictable=False,
+        is_general=True,
     )
 
 

@@ -19,7 +19,7 @@ _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
 _ONLY_LOST_TIME = ("recompiling", "periodic_stall")
 # A shared machine makes some steps slow whatever the program does.
 _MORE_THAN_NOISE = 0.1
-_GENERAL = ("stalls", "late_compilation")
+_GENERAL = ("stalls", "slowdown", "late_compilation")
 
 
 def timeline_findings(case: Case) -> Iterator[Suspect]:

@@ -98,9 +98,8 @@ def early_allocations(case: Case) -> Factors:
     times, is_recent = tasks["end"] - tasks["start"], tasks["end"] > case.graph.excerpt.start
     if not is_recent.any():
         return 1.0
-    early = times[: math.ceil(_EARLY_SHARE * len(times))]
-    # The slowest of those asked the driver for a page, which stops once the pools are large enough.
-    usual = np.minimum(early, np.quantile(early, 0.9)).mean()
+    # Many of those asked the driver for a page, which stops once the pools are large enough.
+    usual = np.median(times[: math.ceil(_EARLY_SHARE * len(times))])
     factor = min(usual / max(times[is_recent].mean(), 1), 1)
     return np.where(case.during(tasks[is_recent]), factor, 1.0)
 

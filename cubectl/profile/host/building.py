@@ -93,7 +93,10 @@ class _Builder:
                 (self._waits["thread"] == server) & (self._waits["state"] == State.IDLE)
             ]
             idle = idle[idle["ready"] > idle["start"]]
-            part["server"], part["waking_ns"] = server, _usual(idle["end"] - idle["ready"], 0)
+            part["server"], part["waking_ns"] = (
+                server,
+                (idle["end"] - idle["ready"]).sum() // max(len(idle), 1),
+            )
         return np.concatenate(parts)
 
     def _work_keys(self) -> Integers:
@@ -117,7 +120,9 @@ class _Builder:
                 ):
                     part[field] = column
         waits = np.concatenate(parts)
-        waits = waits[(waits["end"] > self._excerpt.start) & (waits["end"] <= self._excerpt.end)]
+        waits = waits[(waits["end"] > self._excerpt.start) & (waits["start"] < self._excerpt.end)]
+        is_cut = waits["end"] > self._excerpt.end
+        waits["end"][is_cut], waits["by"][is_cut] = self._excerpt.end, NOBODY
         waits["by"][~np.isin(waits["by"], [DEVICE, *self._actors])] = NOBODY
         on_device = waits["by"] == DEVICE
         waits["source"][~on_device] = np.minimum(waits["source"], waits["end"] - 1)[~on_device]

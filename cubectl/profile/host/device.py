@@ -76,6 +76,8 @@ def _last_steady(steps: Steps) -> Integers:
     """The end of the longest run of steady steps."""
     steady = np.flatnonzero(steps.steady & (steps.sizes > 0))
     numbers = max(np.split(steady, np.flatnonzero(np.diff(steady) > 1) + 1), key=len)
+    # The last one's final launches stay queued until whatever follows, such as validation.
+    numbers = numbers[:-1] if len(numbers) > 2 * _FEWEST_STEPS else numbers
     count = np.searchsorted(np.cumsum(steps.sizes[numbers][::-1]), _MOST_LAUNCHES)
     return numbers[-max(int(count), _FEWEST_STEPS) :]
 

@@ -115,13 +115,13 @@ class Graph:
     def gain_ns(self, change: Change) -> int:
         flushes_less = (change.dropped & (self.edges["wait"] == State.FOR_REPLY)).any()
         if flushes_less or np.any(np.asarray(change.slots) < 1):
-            before, after = self._rebatched_ns, self._step_with_new_batches(change)
+            before, after = self.rebatched_ns, self._step_with_new_batches(change)
             if before is not None and after is not None:
                 return round(before - after)
         return round(self.unchanged_ns - self.step_ns(change))
 
     @cached_property
-    def _rebatched_ns(self) -> float | None:
+    def rebatched_ns(self) -> float | None:
         return self._step_with_new_batches(Change())
 
     def _step_with_new_batches(self, change: Change) -> float | None:
