@@ -39,7 +39,7 @@ def fusion_off(case: Case) -> Iterator[Suspect]:
     is_fusable = np.array([name.family == "elementwise" for name in trace.variants])
     is_own, change = is_fusable[trace.variant_ids], None
     lost = int(trace.durations_ns[is_own].sum()) / case.step_count
-    if case.graph and case.hooks:
+    if case.graph and case.hooks and trace.hook_rows is not None:
         launches, variants = case.graph.excerpt.work["launch"], case.account.lane.whole.variant_ids
         rows = trace.hook_rows[is_own]
         work = 1.0 - ((launches >= 0) & is_fusable[variants[launches]])

@@ -7,13 +7,7 @@ import numpy as np
 
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.sampled import line_during
-from cubectl.profile.advice.stacks import (
-    at,
-    in_a_module,
-    makes_a_parameter,
-    own_frames,
-    through,
-)
+from cubectl.profile.advice.stacks import at, in_a_module, makes_a_parameter, own_frames, through
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State

@@ -1,6 +1,7 @@
 """What the findings ask of stacks."""
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 
 from cubectl.profile.model.origins import Frame, Origin, Stack
 
@@ -36,6 +37,12 @@ def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame |
 
 def in_a_module(stack: Stack) -> bool:
     return any(frame.module for frame in stack)
+
+
+def calls_a_tensor_method(stack: Stack) -> bool:
+    """Right from the user's innermost line."""
+    inner = list(takewhile(lambda frame: not frame.is_own, stack))
+    return bool(inner) and inner[-1].function.startswith("burn_tensor::")
 
 
 def makes_a_parameter(stack: Stack) -> bool:

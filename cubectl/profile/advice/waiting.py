@@ -9,10 +9,7 @@ import numpy as np
 
 from cubectl.profile.advice.case import BATCH_BYTES, BLOCKING, SAME_MOMENT_NS, Case
 from cubectl.profile.advice.model import Kind
-from cubectl.profile.advice.stacks import (
-    at,
-    own_frames,
-)
+from cubectl.profile.advice.stacks import at, calls_a_tensor_method, own_frames
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
@@ -56,9 +53,9 @@ def waits_for_the_device(case: Case) -> Iterator[Suspect]:
     for (purpose, innermost), sites in groups.items():
         if purpose not in ("choice", "result"):
             lines = {case.line_to_change(site.stacks[0]) for site in sites}
-            suspect = {"large": _large_read, "saving": _large_read, "detour": _detour}
+            special = {"large": _large_read, "saving": _large_read, "detour": _detour}
             line = lines.pop() if len(lines) == 1 else innermost
-            yield suspect.get(purpose, _needless_wait)(case, sites, line)
+            yield special.get(purpose, _needless_wait)(case, sites, line)
 
 
 def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
@@ -82,11 +79,12 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
 
 
 def _coming_back(case: Case, reads: Table) -> Origin | None:
-    """That of a read whose call of Burn's also uploads."""
+    """That of a read whose tensor operation also uploads."""
 
     def by_call(rows: Table) -> dict[tuple[Stack, str], Origin]:
         origins = filter(None, map(case.origin, np.unique(rows["cause"]).tolist()))
-        return {(own_frames(one.stack), called(one.stack)): one for one in origins}
+        operations = (one for one in origins if calls_a_tensor_method(one.stack))
+        return {(own_frames(one.stack), called(one.stack)): one for one in operations}
 
     uploads = by_call(case.doing(Doing.UPLOAD))
     return next((one for call, one in by_call(reads).items() if call in uploads), None)

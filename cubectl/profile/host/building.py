@@ -80,23 +80,17 @@ class _Builder:
 
     def _queued_tasks(self) -> Table:
         """With times, not yet nodes."""
-        parts, excerpt = [np.empty(0, TASK)], self._excerpt
+        parts, excerpt, waits = [np.empty(0, TASK)], self._excerpt, self._waits
+        waits = waits[(waits["state"] == State.IDLE) & (waits["ready"] > waits["start"])]
         for server, actor in self._actors.items():
-            queue = actor.queue[
-                (actor.queue["start"] > excerpt.start) & (actor.queue["start"] <= excerpt.end)
-            ]
-            queue = queue[queue["sender"] != server]
+            queue, idle = actor.queue, waits[waits["thread"] == server]
+            is_within = (queue["start"] > excerpt.start) & (queue["start"] <= excerpt.end)
+            queue = queue[is_within & (queue["sender"] != server)]
             parts.append(part := np.zeros(len(queue), TASK))
             for field in QUEUED.names or ():
                 part[field] = queue[field]
-            idle = self._waits[
-                (self._waits["thread"] == server) & (self._waits["state"] == State.IDLE)
-            ]
-            idle = idle[idle["ready"] > idle["start"]]
-            part["server"], part["waking_ns"] = (
-                server,
-                (idle["end"] - idle["ready"]).sum() // max(len(idle), 1),
-            )
+            part["server"] = server
+            part["waking_ns"] = (idle["end"] - idle["ready"]).sum() // max(len(idle), 1)
         return np.concatenate(parts)
 
     def _work_keys(self) -> Integers:

@@ -23,6 +23,7 @@ from cubectl.profile.model.trace import HostWork, Table, spans
 
 # Of the launches. A thread that asks for fewer, such as the metrics', follows those that ask.
 _LEADING_SHARE = 0.05
+_MOSTLY = 0.9
 # What CUPTI adds to the call of a launch, which it cannot time itself (docs/performance.md).
 _TRACING_NS = 1300
 # The hooks time their own library. What Burn's edited crates do to call it costs as much again.
@@ -108,9 +109,8 @@ class Pipeline:
     def _only_loads(self, thread: int) -> bool:
         """A loader without workers runs in the thread that trains."""
         loads, sent = self._doing(thread, Doing.LOAD), self.tasks["sent"][self._sent_by(thread)]
-        return len(loads) > 0 and 10 * (~Intervals.union(spans(loads)).hold(sent)).sum() <= len(
-            sent
-        )
+        is_loading = Intervals.union(spans(loads)).hold(sent)
+        return len(loads) > 0 and is_loading.sum() >= _MOSTLY * len(sent)
 
     def _name(self, thread: int) -> str:
         """A server's own name, such as `DSU-100-8192`, says little."""
@@ -130,9 +130,8 @@ class Pipeline:
         ]
         launches = self.launches[self.launches["thread"] == thread]
         # A block is planned right before it runs, in the task of whichever operation came next.
-        begun = np.append(tasks["start"], 0)[
-            tasks["start"].searchsorted(blocks["start"], "right") - 1
-        ]
+        within = tasks["start"].searchsorted(blocks["start"], "right") - 1
+        begun = np.append(tasks["start"], 0)[within]
         blocks["start"] = np.maximum(begun, np.append(self._excerpt.start, blocks["end"])[:-1])
         actor.causes = [Coat(*spans(one), one["cause"]) for one in (tasks, blocks, launches)]
 
