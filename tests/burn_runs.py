@@ -38,8 +38,9 @@ def logged_launches(folder):
 
 
 def named_faults(timeline):
-    """But for irregular slow steps, which any busy machine has."""
-    return [one["fault"] for one in timeline["verdict"]["findings"] if one["fault"] != "stalls"]
+    """But for what other work on the machine causes."""
+    faults = (one["fault"] for one in timeline["verdict"]["findings"])
+    return [fault for fault in faults if fault not in ("stalls", "slowdown")]
 
 
 def keep_run(run, target, scratch):

@@ -174,7 +174,10 @@ def test_compare_names_the_line_that_got_slower(cubectl, program, monkeypatch, t
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("CUBECTL_COMPARE__CACHE", str(tmp_path / "checkouts"))
     real_app.copy_project(real_jobs.SOURCE, "0.22", Path("project"))
-    shutil.copy(project.folder / "Cargo.lock", "project")
+    # Under the same name, Cargo would take this program for the other tests' too.
+    for name in ("Cargo.toml", "Cargo.lock"):
+        text = (project.folder / name).read_text()
+        Path("project", name).write_text(text.replace('"burn_jobs"', '"compared_jobs"'))
     monkeypatch.chdir("project")
     git("init")
     commit()

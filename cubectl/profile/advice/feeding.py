@@ -32,9 +32,10 @@ def uploads(case: Case) -> Iterator[Suspect]:
             sites[line].append((origin, rows))
     for line, found in sites.items():
         stack, rows = found[0][0].stack, np.concatenate([rows for _, rows in found])
-        count, size = len(rows) / case.periods[2], int(rows["value"].sum() / case.periods[2])
+        count = max(round(len(rows) / case.periods[2]), 1)
+        size = round(count * rows["value"].mean())
         evidence = f"uploads the same {format_size(size)} in each step"
-        evidence += f", in {count:.3g} pieces" * (count > 1)
+        evidence += f", in {count:,} pieces" * (count > 1)
         fix = "make the tensor once, before the loop, and keep it on the device"
         if is_weights := makes_a_parameter(stack):
             evidence += ", as parameters"
