@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.stacks import (
-    own_frames,
-)
+from cubectl.profile.advice.stacks import own_frames
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.threads import host_time
@@ -90,7 +88,7 @@ def _critical_ones(case: Case, is_chosen: NDArray[np.bool_]) -> NDArray[np.bool_
     """Those of the launches that the step waits for, or all if it waits for none."""
     is_critical = np.zeros(len(is_chosen), np.bool_)
     if case.graph:
-        launches = case.graph.excerpt.work["launch"][case.graph.critical_path().work]
+        launches = case.graph.excerpt.work["launch"][case.graph.critical_path.work]
         is_critical[launches[launches >= 0]] = True
     return is_chosen & is_critical if (is_chosen & is_critical).any() else is_chosen
 

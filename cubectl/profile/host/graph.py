@@ -180,6 +180,7 @@ class Graph:
             return float(reach[last[0]])
         return float((reach[last[1:]] - reach[first[1:] - 1]).mean())
 
+    @cached_property
     def critical_path(self) -> Path:
         weights = self._weights(Change())
         times = np.array(self._times(weights))

@@ -69,7 +69,7 @@ class HostTime:
 
 
 def host_time(graph: Graph) -> HostTime:
-    pieces, work, path = graph.pieces, graph.excerpt.work, graph.critical_path()
+    pieces, work, path = graph.pieces, graph.excerpt.work, graph.critical_path
     lengths = pieces["end"] - pieces["start"]
     # The excerpt begins a little before its first step, and holds what lies between steps.
     scale = graph.measured_ns / max(graph.excerpt.end - graph.excerpt.start, 1)

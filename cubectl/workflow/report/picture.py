@@ -107,7 +107,7 @@ class Painter:
 
     def host(self, graph: Graph, start: int, end: int) -> Iterator[Table]:
         """The part of the graph between two moments."""
-        pieces, work, path = graph.pieces, graph.excerpt.work, graph.critical_path()
+        pieces, work, path = graph.pieces, graph.excerpt.work, graph.critical_path
         states = np.where(pieces["state"] == State.WAKING, pieces["wait"], pieces["state"])
 
         def label(cause: int, state: int, target: int) -> Label:

@@ -68,10 +68,10 @@ def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Caus
         if turns[heaviest] < _FEWEST_TURNS:
             is_open &= lines == heaviest
             continue
-        is_modules = [any(frame.module for frame in path[depth + 1 :]) for path in paths]
         if not any(frame.module for path in paths for frame in path):
             repeats = np.median(weights[lines == heaviest])
             return _plain_loop_ends(sequence, moments, heaviest, repeats)
+        is_modules = [any(frame.module for frame in path[depth + 1 :]) for path in paths]
         models = np.unique(lines[np.array(is_modules) & (lines > 0)])
         keeps_pace = np.abs(turns - turns[heaviest]) <= 1
         is_in_module = paths[int((lines == heaviest).argmax())][depth].module

@@ -16,7 +16,7 @@ pub fn mix(key: u64, word: u64) -> u64 {
 pub fn fingerprint(data: &[u8]) -> u64 {
     const LINE: usize = 64;
     const WHOLE_UP_TO: usize = 1 << 16;
-    /// A prime, so that the lines which are read keep no pace with a tensor's rows.
+    /// A prime, so that in the largest uploads the lines that are read keep no pace with the rows.
     const LONGEST_STRIDE: usize = 31;
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let stride = data.len().div_ceil(WHOLE_UP_TO).clamp(1, LONGEST_STRIDE);
