@@ -50,6 +50,10 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         if has("parsing"):
             with burn.span(PROGRAM, Doing.LOAD):
                 burn.upload(line(61, "app::Batcher::batch"), line(17), size=4096, quiet=3000)
+        if has("rows in a batcher"):
+            with burn.span(PROGRAM, Doing.LOAD):
+                for _ in range(1500):
+                    burn.upload(line(62, "app::Batcher::batch"), line(17), size=64)
         for _ in range(64 * has("items")):
             burn.upload(line(12), size=64)
         for _ in range(16 if has("one by one") else has("act")):
@@ -261,6 +265,12 @@ def test_the_thread_that_bounds_a_step(options, bound):
     critical = found.gpu_critical_ns + sum(one.critical_ns for one in found.threads)
     assert critical == pytest.approx(found.step_ns, rel=0.001)
     assert found.lines[0].place.file == "src/main.rs"
+
+
+def test_a_thread_that_trains_is_no_loader_however_much_its_batcher_sends():
+    [account] = accounts_of(trace := job("rows in a batcher", trains=True))
+    found = host_time(graph_of(trace, account.steps, account.lane.place))
+    assert [one.role for one in found.threads if one.name == "main"] == ["program"]
 
 
 def test_the_account_s_host_time_is_split_by_thread():

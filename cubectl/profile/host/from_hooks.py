@@ -107,10 +107,12 @@ class Pipeline:
         return actor
 
     def _only_loads(self, thread: int) -> bool:
-        """A loader without workers runs in the thread that trains."""
+        """A loader without workers runs in the thread that trains, and may send most tasks."""
         loads, sent = self._doing(thread, Doing.LOAD), self.tasks["sent"][self._sent_by(thread)]
-        is_loading = Intervals.union(spans(loads)).hold(sent)
-        return len(loads) > 0 and is_loading.sum() >= _MOSTLY * len(sent)
+        loading = Intervals.union(spans(loads))
+        results = self._doing(thread, Doing.BACKWARD, Doing.READ, Doing.SYNC)
+        is_mostly = loading.hold(sent).sum() >= _MOSTLY * len(sent)
+        return bool(len(loads) and is_mostly and loading.hold(results["start"]).all())
 
     def _name(self, thread: int) -> str:
         """A server's own name, such as `DSU-100-8192`, says little."""
