@@ -17,6 +17,8 @@ from typing import Any, BinaryIO
 
 FACTS = "build.json"
 LIBRARY = "hooks.so"
+# Busy code that calls none whose stack is taken, so it can do without frame pointers.
+_NEVER_A_CALLER = {"burn_cubecl_fusion", "cubecl_cuda", "cubecl_ir", "cubecl_server", "pliron"}
 
 
 def _values(arguments: list[str], flag: str, prefix: str = "") -> list[str]:
@@ -29,7 +31,8 @@ def _values(arguments: list[str], flag: str, prefix: str = "") -> list[str]:
 
 
 def _rewritten(arguments: list[str], plan: dict[str, Any], folder: str) -> list[str]:
-    arguments = [*arguments, "-C", "force-frame-pointers=yes"]
+    if os.environ["CARGO_CRATE_NAME"] not in _NEVER_A_CALLER:
+        arguments = [*arguments, "-C", "force-frame-pointers=yes"]
     if copy := plan["copies"].get(folder):
         root = os.path.join(folder, "src", "lib.rs")
         arguments = [

@@ -15,7 +15,11 @@ unsafe extern "C" {
 const RTLD_NOW: c_int = 2;
 const UNKNOWN: usize = 0;
 const ABSENT: usize = 1;
-static HOOK: AtomicUsize = AtomicUsize::new(UNKNOWN);
+static HOOK: Apart<AtomicUsize> = Apart(AtomicUsize::new(UNKNOWN));
+
+/// In cache lines of its own: the crate's other statics are counters that some thread writes.
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
 
 #[cold]
 fn load() -> usize {
@@ -25,16 +29,16 @@ fn load() -> usize {
         let library = (!path.is_null()).then(|| dlopen(path, RTLD_NOW));
         let library = library.filter(|library| !library.is_null());
         library.map_or(0, |library| {
-            dlsym(library, c"cubectl_hook_1".as_ptr()) as usize
+            dlsym(library, c"cubectl_hook_2".as_ptr()) as usize
         })
     };
-    HOOK.store(found.max(ABSENT), Ordering::Release);
+    HOOK.0.store(found.max(ABSENT), Ordering::Release);
     found.max(ABSENT)
 }
 
 #[inline]
 fn address() -> usize {
-    match HOOK.load(Ordering::Acquire) {
+    match HOOK.0.load(Ordering::Acquire) {
         UNKNOWN => load(),
         known => known,
     }

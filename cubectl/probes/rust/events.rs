@@ -12,7 +12,7 @@ pub const TEXT: u32 = 2;
 // The queues between threads. A queue is named by an address.
 /// queue. The answer travels with the task.
 pub const SEND: u32 = 10;
-/// Scope: the two words that `SEND` answered.
+/// The two words that `SEND` answered. It lasts until the next, or to the end of its batch.
 pub const TASK: u32 = 11;
 /// Scope: queue. A server runs the tasks that it was handed together.
 pub const BATCH: u32 = 12;
@@ -42,7 +42,7 @@ pub const TUNE: u32 = 26;
 pub const ALLOCATE: u32 = 27;
 /// buffer
 pub const FREE: u32 = 28;
-/// buffer. A handle of it is cloned.
+/// buffer. A handle of it is cloned. The answer is whether no more of these are wanted.
 pub const TOUCH_BUFFER: u32 = 29;
 /// Scope. A captured graph is launched.
 pub const REPLAY: u32 = 30;
@@ -58,17 +58,13 @@ pub const ENCODE: u32 = 36;
 pub const SUBMIT: u32 = 37;
 
 // Burn's operations.
-/// Scope: the first output, the text's key, the number of outputs.
+/// Scope: the first output, the text's key, whether it is more than a drop.
 pub const OPERATION: u32 = 40;
-/// tensor, whether this is its last use
-pub const INPUT: u32 = 41;
-/// tensor. An output after the first.
-pub const OUTPUT: u32 = 42;
-/// Scope. Fusion runs some operations.
+/// Scope: the first output of its first operation. Fusion runs some operations.
 pub const BLOCK: u32 = 43;
-/// The first output of an operation of the block.
+/// The first output of a further operation of the block.
 pub const MEMBER: u32 = 44;
-/// Scope: tensor. The buffer that is touched in it now holds that tensor.
+/// buffer, the tensor that it now holds
 pub const BIND: u32 = 45;
 /// tensor. It is cloned.
 pub const TOUCH_TENSOR: u32 = 46;

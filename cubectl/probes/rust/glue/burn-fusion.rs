@@ -1,6 +1,6 @@
 use core::hash::{Hash, Hasher};
 
-use burn_ir::{OperationIr, TensorIr, TensorStatus};
+use burn_ir::{OperationIr, TensorIr};
 
 /// Hashes an operation's kind and shapes. Tensor ids and scalars, which are 64 bits wide, are
 /// passed over, so that each step meets the same keys.
@@ -44,31 +44,22 @@ pub fn operation(repr: &OperationIr) -> Option<Scope> {
         let head: String = format!("{repr:?}").chars().take(96).collect();
         format!("{head}\t{}\t{}", list(repr.inputs()), list(repr.outputs()))
     });
-    let mut outputs = repr.outputs().map(|tensor| tensor.id.value());
-    let first = outputs.next();
-    let scope = scope(OPERATION, [first.unwrap_or(u64::MAX), signature.0, 1]);
-    for tensor in outputs {
-        mark(OUTPUT, [tensor]);
-    }
-    if scope.call.kept[3] != 0 {
-        for tensor in repr.inputs() {
-            let is_last = tensor.status == TensorStatus::ReadWrite;
-            mark(INPUT, [tensor.id.value(), is_last.into()]);
-        }
-    }
-    Some(scope)
+    let first = first_output(repr).unwrap_or(u64::MAX);
+    Some(scope(OPERATION, [first, signature.0, 1]))
+}
+
+fn first_output(repr: &OperationIr) -> Option<u64> {
+    repr.outputs().next().map(|tensor| tensor.id.value())
 }
 
 pub fn block<'a>(operations: impl Iterator<Item = &'a OperationIr>) -> Option<Scope> {
-    let mut kept = operations
-        .filter(|each| !matches!(each, OperationIr::Drop(_)))
-        .peekable();
-    if !is_on() || kept.peek().is_none() {
+    if !is_on() {
         return None;
     }
-    let scope = scope(BLOCK, []);
-    for first in kept.filter_map(|each| each.outputs().next()) {
-        mark(MEMBER, [first.id.value()]);
+    let mut members = operations.filter_map(first_output);
+    let scope = scope(BLOCK, [members.next()?]);
+    for member in members {
+        mark(MEMBER, [member]);
     }
     Some(scope)
 }

@@ -1,7 +1,8 @@
-/// The handle's type is not known here, but a clone of it touches its buffer.
-pub fn bind<H: Clone>(tensor: u64, handle: &H) {
-    let scope = scope(BIND, [tensor]);
-    if scope.call.kept[3] != 0 {
-        drop(handle.clone());
+/// The handle's type is not known here, so its runtime says which buffer it has.
+pub type BufferOf<H> = Option<fn(&H) -> usize>;
+
+pub fn bind<H>(buffer_of: BufferOf<H>, handle: &H, tensor: u64) {
+    if let Some(buffer_of) = buffer_of {
+        mark(BIND, [buffer_of(handle) as u64, tensor]);
     }
 }

@@ -6,7 +6,7 @@ pub fn queue<T>(runner: &T) -> u64 {
 pub fn carry<T: FnOnce() + Send + 'static>(queue: u64, task: T) -> impl FnOnce() + Send + 'static {
     let [first, second, ..] = mark(SEND, [queue]).kept;
     move || {
-        let _scope = scope(TASK, [first, second]);
+        mark(TASK, [first, second]);
         task()
     }
 }

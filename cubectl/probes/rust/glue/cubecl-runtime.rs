@@ -1,51 +1,46 @@
-use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::{future::Future, pin::Pin};
 
 use cubecl_common::bytes::{AllocationProperty, Bytes};
 
 use crate::kernel::CubeKernel;
-use crate::memory_management::ManagedMemoryHandle;
-use crate::server::{CopyDescriptor, CubeCount, MemoryLayout};
+use crate::memory_management::{ManagedMemoryDescriptor, ManagedMemoryHandle};
+use crate::server::{CopyDescriptor, CubeCount};
 
-#[derive(Debug)]
-struct Lease(u64);
+static IGNORES_TOUCHES: Apart<AtomicBool> = Apart(AtomicBool::new(false));
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        mark(FREE, [self.0]);
+#[inline]
+pub fn touch(buffer: &ManagedMemoryDescriptor) {
+    if !IGNORES_TOUCHES.0.load(Relaxed) && mark(TOUCH_BUFFER, [buffer.id.value as u64]).kept[0] != 0
+    {
+        IGNORES_TOUCHES.0.store(true, Relaxed);
     }
 }
 
-/// Held by every handle and binding of a buffer but the pool's own, so the last of them frees it.
-#[derive(Debug, Default)]
-pub struct Owner(Option<Arc<Lease>>);
+/// The pools make handles too, which are not followed.
+pub fn follow(buffer: &ManagedMemoryDescriptor) {
+    buffer.cubectl.store(true, Relaxed);
+}
 
-impl Clone for Owner {
-    #[inline]
-    fn clone(&self) -> Self {
-        if let Some(lease) = &self.0 {
-            mark(TOUCH_BUFFER, [lease.0]);
-        }
-        Self(self.0.clone())
+/// The last handle is the pool's. Two threads that drop at once may both miss that they leave no
+/// other, and then the buffer is freed when the pool finds it unused.
+#[inline]
+pub fn dropping(buffer: &Arc<ManagedMemoryDescriptor>) {
+    if Arc::strong_count(buffer) <= 2 {
+        unused(buffer);
     }
 }
 
-fn buffer(memory: &ManagedMemoryHandle) -> u64 {
-    memory.descriptor().id.value as u64
-}
-
-pub fn owned(memory: &ManagedMemoryHandle, mut layouts: Vec<MemoryLayout>) -> Vec<MemoryLayout> {
-    if is_on() {
-        let lease = Arc::new(Lease(buffer(memory)));
-        for layout in &mut layouts {
-            layout.memory.memory.cubectl = Owner(Some(lease.clone()));
-        }
+#[inline]
+pub fn unused(buffer: &ManagedMemoryDescriptor) {
+    if buffer.cubectl.load(Relaxed) && buffer.cubectl.swap(false, Relaxed) {
+        mark(FREE, [buffer.id.value as u64]);
     }
-    layouts
 }
 
 pub fn allocating(memory: ManagedMemoryHandle, size: u64) -> ManagedMemoryHandle {
-    mark(ALLOCATE, [buffer(&memory), size]);
+    mark(ALLOCATE, [memory.descriptor().id.value as u64, size]);
     memory
 }
 

@@ -1,11 +1,11 @@
 //! What each event changes and records.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::events::*;
 use crate::records::{Change, Kind, TOP_BIT, Ticket, Work, pair};
 use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, fingerprint, locked};
-use crate::thread::{Task, Thread, Touch};
+use crate::thread::{Task, Thread};
 use crate::writer::{has_windows, is_on, opened};
 
 /// A scope's bit in an origin is its place here.
@@ -24,6 +24,7 @@ const KEPT_TENSORS: usize = 4;
 const START: usize = 0;
 const CAUSE: usize = 1;
 const DETAILS: usize = 3;
+static HAS_FUSION: Apart<AtomicBool> = Apart(AtomicBool::new(false));
 static LAUNCHES: Apart<AtomicU32> = Apart(AtomicU32::new(0));
 
 /// # Safety
@@ -33,29 +34,17 @@ unsafe fn text<'a>(address: u64, length: u64) -> &'a [u8] {
 }
 
 impl Thread {
-    /// Most events are these few, which seldom have anything to record.
-    #[inline(always)]
+    #[inline]
     pub fn handle(&mut self, event: u32, call: &mut Call) {
-        const BIND_END: u32 = BIND | END;
-        match (event, self.touch) {
-            (TOUCH_BUFFER | TOUCH_TENSOR, Touch::Ignored) => {}
-            (TOUCH_BUFFER | TOUCH_TENSOR, _) => self.touch(event, call.arguments[0]),
-            (BIND, _) if is_on() || has_windows() => {
-                self.touch = Touch::Tensor(call.arguments[0]);
-                call.kept[DETAILS] = 1;
-            }
-            (BIND | BIND_END, _) => self.touch = Touch::Ignored,
-            _ => self.handle_in_full(event, call),
-        }
-    }
-
-    #[inline(never)]
-    fn handle_in_full(&mut self, event: u32, call: &mut Call) {
+        let [first, second, ..] = call.arguments;
         match event {
+            TASK => self.begin_task(first, Ticket(second)),
+            BIND => self.bind(first, second),
+            TOUCH_BUFFER | TOUCH_TENSOR => self.touch(event, call),
             WANTS_TEXT | TEXT | WANTS_PATHS | PATH => self.define(event, call),
             ALLOCATE | FREE => self.change_buffer(event, call),
             SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT if is_on() => self.mark(event, call),
-            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT | INPUT | OUTPUT => {}
+            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT => {}
             // A future may end on another thread, so it has no part in the context.
             AWAIT => self.begin_span(call),
             _ if event == AWAIT | END => self.end_span(AWAIT, call),
@@ -142,17 +131,21 @@ impl Thread {
         }
     }
 
-    #[inline(never)]
-    fn touch(&mut self, event: u32, id: u64) {
-        match (std::mem::take(&mut self.touch), event) {
-            (Touch::Parameter, TOUCH_BUFFER) => self.emit_buffer(Change::Parameter, id, 0, 0),
-            (Touch::Parameter, _) => self.emit_buffer(Change::Parameter, 0, id + 1, 0),
-            (Touch::Tensor(tensor), TOUCH_BUFFER) => self.bind(id, tensor),
+    /// What is first touched in a parameter's scope is its value: with fusion, always a tensor.
+    fn touch(&mut self, event: u32, call: &mut Call) {
+        let id = call.arguments[0];
+        call.kept[0] = HAS_FUSION.0.load(Ordering::Relaxed).into();
+        match (std::mem::take(&mut self.is_in_parameter), event) {
+            (true, TOUCH_BUFFER) => self.emit_buffer(Change::Parameter, id, 0, 0),
+            (true, _) => self.emit_buffer(Change::Parameter, 0, id + 1, 0),
             _ => {}
         }
     }
 
     fn bind(&mut self, buffer: u64, tensor: u64) {
+        if !HAS_FUSION.0.load(Ordering::Relaxed) {
+            HAS_FUSION.0.store(true, Ordering::Relaxed);
+        }
         if has_windows() {
             let mut live = locked(&LIVE.0);
             let tensors = &mut live.entry(buffer).or_default().tensors;
@@ -170,7 +163,6 @@ impl Thread {
     fn begin(&mut self, event: u32, call: &mut Call) {
         let [first, second, third, _] = call.arguments;
         match event {
-            TASK => self.begin_task(call),
             BATCH => {
                 (self.context.is_serving, self.context.cause) = (true, Some(0));
                 self.begin_span(call);
@@ -217,7 +209,7 @@ impl Thread {
             }
             PARAMETER => {
                 self.last_parameter = self.capture(0, first);
-                self.touch = Touch::Parameter;
+                self.is_in_parameter = true;
             }
             BACKWARD_STEP => {
                 self.context.forward = locked(&NODES.0).remove(&first).unwrap_or(0);
@@ -257,16 +249,16 @@ impl Thread {
         match event {
             BLOCK if start != 0 => self.end_block(),
             SUBMIT => self.end_submit(call),
-            PARAMETER => self.touch = Touch::Ignored,
-            _ if start == 0 || !is_on() => {}
-            TASK => {
-                let (Task { sent, ticket }, end) = (self.task, self.tick(0));
-                self.emit(Kind::Task, [sent, start, end, ticket.0, self.index.into()]);
+            PARAMETER => self.is_in_parameter = false,
+            BATCH => {
+                self.end_task();
+                self.end_span(BATCH, call);
             }
+            _ if start == 0 || !is_on() => {}
             LAUNCH => {
                 // SAFETY: these are the event's arguments.
                 let name = self.text(first ^ second << 48, unsafe { text(first, second) });
-                let (Task { sent, ticket }, end) = (self.task, self.tick(cause));
+                let (Task { sent, ticket, .. }, end) = (self.task, self.tick(cause));
                 // Only a launch that is a task of its own has its sender's ticket.
                 let (sent, ticket) = match ticket.cause() == cause && sent != 0 {
                     true => (sent, ticket),
@@ -324,18 +316,32 @@ impl Thread {
         }
     }
 
-    fn begin_task(&mut self, call: &mut Call) {
-        let (sent, ticket) = (call.arguments[0], Ticket(call.arguments[1]));
-        self.task = Task { sent, ticket };
+    fn begin_task(&mut self, sent: u64, ticket: Ticket) {
+        self.end_task();
         self.context.cause = Some(ticket.cause());
         (self.context.is_trial, self.context.is_settled) = (ticket.is_trial(), ticket.is_settled());
-        if is_on() {
-            // A server goes from one task straight to the next, which saves reading the clock.
-            call.kept[START] = if self.last >= sent.max(1) {
-                self.last
-            } else {
-                self.tick(0)
-            };
+        // A server goes from one task straight to the next, which saves reading the clock.
+        let start = match is_on() {
+            true if self.last >= sent.max(1) => self.last,
+            true => self.tick(0),
+            false => 0,
+        };
+        self.task = Task {
+            sent,
+            start,
+            ticket,
+        };
+    }
+
+    fn end_task(&mut self) {
+        let Task {
+            sent,
+            start,
+            ticket,
+        } = std::mem::take(&mut self.task);
+        if start != 0 && is_on() {
+            let end = self.tick(0);
+            self.emit(Kind::Task, [sent, start, end, ticket.0, self.index.into()]);
         }
     }
 
@@ -350,6 +356,7 @@ impl Thread {
         }
         (call.kept[START], self.block_start, self.has_sent) = (now, now, false);
         self.context.block = Some(self.members.len());
+        self.members.push(tables::operation_of(call.arguments[0]));
         (self.context.cause, self.context.is_settled) = (None, true);
         self.context.work = Work::Other;
     }

@@ -24,7 +24,7 @@ thread_local! {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cubectl_hook_1(event: u32, call: &mut Call) {
+pub extern "C" fn cubectl_hook_2(event: u32, call: &mut Call) {
     if !writer::is_running() {
         return;
     }

@@ -16,19 +16,19 @@ pub fn mix(key: u64, word: u64) -> u64 {
 pub fn fingerprint(data: &[u8]) -> u64 {
     const LINE: usize = 64;
     const WHOLE_UP_TO: usize = 1 << 16;
-    /// A prime, so that in the largest uploads the lines that are read keep no pace with the rows.
-    const LONGEST_STRIDE: usize = 31;
+    /// A prime, so that the lines that are read of a larger one keep no pace with its rows.
+    const STRIDE: usize = 31;
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    let stride = data.len().div_ceil(WHOLE_UP_TO).clamp(1, LONGEST_STRIDE);
-    let mut key = data.len() as u64;
-    for line in data.chunks(LINE).step_by(stride) {
-        let (words, rest) = line.as_chunks();
-        let words = words.iter().map(|word| u64::from_ne_bytes(*word));
-        key = words
-            .chain(rest.iter().map(|byte| u64::from(*byte)))
-            .fold(key, mix);
+    let stride = if data.len() > WHOLE_UP_TO { STRIDE } else { 1 };
+    let (lines, rest) = data.as_chunks::<LINE>();
+    // A key for each word of a line, so that the processor need not wait for one to start the next.
+    let mut keys = [data.len() as u64; LINE / 8];
+    for line in lines.iter().step_by(stride) {
+        for (key, word) in keys.iter_mut().zip(line.as_chunks().0) {
+            *key = mix(*key, u64::from_ne_bytes(*word));
+        }
     }
-    KEY.hash_one(key)
+    KEY.hash_one((keys, rest))
 }
 
 #[derive(Default)]

@@ -37,16 +37,9 @@ pub struct Context {
 }
 
 #[derive(Clone, Copy, Default)]
-pub enum Touch {
-    #[default]
-    Ignored,
-    Parameter,
-    Tensor(u64),
-}
-
-#[derive(Clone, Copy, Default)]
 pub struct Task {
     pub sent: u64,
+    pub start: u64,
     pub ticket: Ticket,
 }
 
@@ -55,7 +48,7 @@ pub struct Thread {
     pub index: u32,
     pub context: Context,
     pub outer_contexts: Vec<Context>,
-    pub touch: Touch,
+    pub is_in_parameter: bool,
     pub task: Task,
     pub launch: u32,
     pub has_compiled: bool,
