@@ -288,17 +288,13 @@ def test_a_replay_that_misses_the_step_gives_no_gain():
     trace = job("check")
     late = np.where(np.arange(len(trace.starts_ns)) % 146 == 70, 3_000_000, 0).cumsum()
     copies = trace.copies.copy()
-    found = explained(
-        replace(
-            trace,
-            starts_ns=trace.starts_ns + late,
-            leads_ns=trace.leads_ns + late,
-            copies=copies[:0],
-        )
-    )
+    starts, leads = trace.starts_ns + late, trace.leads_ns + late
+    found = explained(trace := replace(trace, starts_ns=starts, leads_ns=leads, copies=copies[:0]))
     assert abs(found.replay_ns / found.step_ns - 1) > 0.03
-    assert {one.gain_ns for one in found.findings} <= {None}
+    assert {found.thread, *(one.gain_ns for one in found.findings)} == {None}
     assert "predicts no gain" in found.notes[0]
+    [account] = accounts_of(trace)
+    assert "not recorded" in host_time(graph_of(trace, account.steps, account.lane.place)).notes[0]
 
 
 def loading(machine, _):

@@ -32,7 +32,6 @@ from cubectl.profile.timeline.model import DeviceTimeline
 from cubectl.units import format_duration
 
 MOST_FINDINGS = 5
-TRUSTED_WITHIN = 0.03
 _MOST_HEAVY = 3
 _MOST_BETWEEN_STEPS = 0.25
 # A fix whose gain cannot be predicted rarely wins all that is at stake.
@@ -80,7 +79,7 @@ def explain(
     recorded = recorded if isinstance(recorded, Graph) and recorded.measured_ns else None
     graph = recorded and recorded.without_recording()
     case = Case(account, timeline, graph, circumstances)
-    is_trusted = bool(recorded and _error(recorded) <= TRUSTED_WITHIN)
+    is_trusted = bool(recorded and recorded.is_trusted)
     suspects = _without_echoes([one for finder in _FINDERS for one in finder(case)])
     ranked = tuple(_ranked(suspects, case, is_trusted))
     changes = [change_for(question, case) if graph else None for question in questions]
@@ -90,7 +89,7 @@ def explain(
 
     return Explanation(
         bound=timeline.verdict.bound,
-        thread=host_time(recorded).bound if recorded and case.hooks else None,
+        thread=host_time(recorded).bound if recorded and is_trusted and case.hooks else None,
         verdict=timeline.verdict.text,
         steps=timeline.steps.steady,
         step_ns=case.step_ns,
@@ -106,10 +105,6 @@ def explain(
         heaviest=_heaviest(case),
         notes=tuple(_doubts(case, recorded)),
     )
-
-
-def _error(graph: Graph) -> float:
-    return abs(graph.unchanged_ns / graph.measured_ns - 1)
 
 
 def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
@@ -223,7 +218,7 @@ def _doubts(case: Case, graph: Graph | None) -> Iterator[str]:
         yield "the run has no steps, so nothing was replayed"
     elif not graph:
         yield "no gain is predicted, as the recording does not say what each thread did"
-    elif _error(graph) > TRUSTED_WITHIN:
+    elif not graph.is_trusted:
         yield (
             f"an unchanged replay gives {format_duration(graph.unchanged_ns)} for a step of "
             f"{format_duration(graph.measured_ns)}, so it predicts no gain: something that was not "

@@ -26,7 +26,7 @@ _LEADING_SHARE = 0.05
 _MOSTLY = 0.9
 # What CUPTI adds to the call of a launch, which it cannot time itself (docs/performance.md).
 _TRACING_NS = 1300
-# The hooks time their own library. What Burn's edited crates do to call it costs as much again.
+# The hooks time their own library. Calling it, and the caches that it spoils, cost as much again.
 _HOOKS_FACTOR = 2
 
 

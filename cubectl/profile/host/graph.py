@@ -19,6 +19,7 @@ from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.trace import Table
 
 Factors = NDArray[np.floating] | float
+_TRUSTED_WITHIN = 0.03
 
 # A stretch of a thread's time that leads up to `node`. While it waits or wakes, `wait` says for
 # what, and `target` for whom. `seen` is the cause that a sample shows, or else `cause`.
@@ -83,6 +84,11 @@ class Graph:
     @cached_property
     def unchanged_ns(self) -> float:
         return self.step_ns(Change())
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the unchanged replay gives the measured step."""
+        return abs(self.unchanged_ns - self.measured_ns) <= _TRUSTED_WITHIN * self.measured_ns
 
     @cached_property
     def moments(self) -> Integers:

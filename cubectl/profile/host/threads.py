@@ -23,6 +23,7 @@ REASONS: dict[State, Reason] = {
     State.FOR_METRICS: "metrics",
     State.SLEEPING: "sleep",
 }
+_UNSURE = "something that was not recorded holds the step up, so the critical path may be another"
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def host_time(graph: Graph) -> HostTime:
         gpu_critical_ns=shares["gpu"],
         threads=tuple(sorted(threads, key=lambda one: (-one.critical_ns, -one.working_ns))),
         lines=_lines(graph, lengths * is_work, critical * is_work, scale, critical_scale),
+        notes=() if graph.is_trusted else (_UNSURE,),
     )
 
 

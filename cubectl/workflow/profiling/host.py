@@ -35,4 +35,5 @@ def host_time_of(inputs: Inputs, settings: ProfileSettings) -> HostTime:
         raise InputError(problem, path=inputs.name, fix=NO_ORIGINS_FIX)
     as_one = [f"the host's threads count as one; to tell Burn's apart, {NO_ORIGINS_FIX}"]
     is_one = inputs.records and any(actor.role == "host" for actor in graph.actors.values())
-    return replace(host_time(graph), notes=(*inputs.notes, *(as_one if is_one else [])))
+    found = host_time(graph)
+    return replace(found, notes=(*inputs.notes, *found.notes, *(as_one if is_one else [])))
