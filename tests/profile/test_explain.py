@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from cubectl.profile.advice.case import Circumstances
 from cubectl.profile.advice.explaining import explain
 from cubectl.profile.advice.what_if import Question
+from cubectl.profile.advice.wording import opening
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.host.threads import host_time
 from cubectl.profile.model.origins import Frame
@@ -230,7 +231,8 @@ def test_an_evaluation_under_autodiff_is_named_by_its_caller():
     ],
 )
 def test_the_build_and_the_settings(options, circumstances, kind):
-    assert [one.kind for one in explained(job(**options), **circumstances).findings] == [kind]
+    found = explained(job(kernel=20, **options), **circumstances)
+    assert [one.kind for one in found.findings] == [kind]
 
 
 @pytest.mark.parametrize("options", [{"kernel": 40}, {"kernel": 1, "fusing": 0, "asking": 0.5}])
@@ -265,6 +267,13 @@ def test_the_thread_that_bounds_a_step(options, bound):
     critical = found.gpu_critical_ns + sum(one.critical_ns for one in found.threads)
     assert critical == pytest.approx(found.step_ns, rel=0.001)
     assert found.lines[0].place.file == "src/main.rs"
+
+
+def test_busy_kernels_do_not_hide_the_thread_that_they_wait_for():
+    found = explained(job(trains=True, fusing=30, kernel=20))
+    assert (found.bound, found.thread) == ("kernels", "fusion")
+    assert "Even so, the largest part" in list(opening(found))[1]
+    assert [one.kind for one in found.findings] == ["small_launches"]
 
 
 def test_a_thread_that_trains_is_no_loader_however_much_its_batcher_sends():

@@ -149,11 +149,13 @@ def _odd_size(origin: Origin | None) -> int | None:
 
 def busiest_line(case: Case) -> Iterator[Suspect]:
     """Where issuing launches bounds the step, the line that costs the host most."""
-    if not case.graph or case.timeline.verdict.bound != "launches":
+    if not case.graph or not (host := host_time(case.graph)).lines:
         return
-    if not (lines := host_time(case.graph).lines):
+    # Kernels can fill most of a step, and yet wait for each launch.
+    bound = case.timeline.verdict.bound
+    if bound != "launches" and not (bound == "kernels" and host.bound in ("fusion", "device")):
         return
-    place = lines[0].place
+    place = host.lines[0].place
     own = [one for one in case.shares if one.origin and one.origin.place == place]
     if (launches := sum(one.launches for one in own)) >= _MANY_LAUNCHES * case.step_count:
         origin = max(own, key=lambda one: one.launches).origin
@@ -166,9 +168,9 @@ def busiest_line(case: Case) -> Iterator[Suspect]:
             "small_launches",
             f"it makes {launches / case.step_count:,.0f} launches a step of "
             f"{format_duration(each)} each, for which the host's threads work "
-            f"{format_duration(lines[0].host_ns)}",
+            f"{format_duration(host.lines[0].host_ns)}",
             f"give each launch more to do, with a larger batch, or make fewer; {MEASURE}",
-            lines[0].host_ns,
+            host.lines[0].host_ns,
             origin.stack,
             own_frames(origin.stack)[0],
             change,

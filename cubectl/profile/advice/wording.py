@@ -14,8 +14,9 @@ _PILING_UP = ("leak", "kept_graph")
 
 def opening(result: Explanation) -> Iterator[str]:
     yield result.verdict
-    if result.thread and result.thread != "gpu" and result.bound in ("launches", "waits"):
-        yield f"The largest part of the critical path is {BOUNDS[result.thread]}."
+    if result.thread and result.thread != "gpu":
+        lead = "The" if result.bound in ("launches", "waits") else "Even so, the"
+        yield f"{lead} largest part of the critical path is {BOUNDS[result.thread]}."
 
 
 def gain(finding: Finding, step_ns: int) -> str:
