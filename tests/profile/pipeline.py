@@ -12,6 +12,7 @@ from cubectl.profile.model.names import KernelName
 from cubectl.profile.model.origins import Attributed, Frame, Origin
 from cubectl.profile.model.pipeline import Build, Crate, Doing, Hooks, Thread, Work
 from cubectl.profile.model.tensor_operations import Operation, TensorType
+from cubectl.profile.readers.hooks.tables import KINDS
 
 PROGRAM, FUSION, DEVICE, LOADER = 1, 2, 3, 4
 NAMES = ["unknown", "main", "DSU-0-0", "DSD-0-0", "loader"]
@@ -186,7 +187,7 @@ class Burn:
             {1: self.build},
             launches := _table(self.launches, pipeline.LAUNCH),
             _table(self.spans, pipeline.SPAN),
-            lambda name: tables.get(name, np.empty(0, getattr(pipeline, name[:-1].upper()))),
+            lambda name: tables.get(name, np.empty(0, KINDS[name][1])),
         )
         return Attributed(
             name="simulated",

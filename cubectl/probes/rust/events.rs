@@ -60,6 +60,9 @@ pub const SUBMIT: u32 = 37;
 // Burn's operations.
 /// Scope: the first output, the text's key, whether it is more than a drop.
 pub const OPERATION: u32 = 40;
+/// An output, a hash of the scalars, and two inputs or `NO_TENSOR`. Further inputs repeat it.
+pub const OPERANDS: u32 = 41;
+pub const NO_TENSOR: u64 = u64::MAX;
 /// Scope: the first output of its first operation. Fusion runs some operations.
 pub const BLOCK: u32 = 43;
 /// The first output of a further operation of the block.

@@ -112,6 +112,12 @@ BUFFER = np.dtype(
 )
 # A node of the autodiff graph is made, or used up by the backward pass.
 NODE = np.dtype([("time", "i8"), *_WHO, ("used_up", "?")])
+# What an operation takes and gives, by tensor ids. Further inputs have rows with the same `output`,
+# of which the last has the hash of the `scalars`. Only fusion has such operations.
+OPERANDS = np.dtype(
+    [("time", "i8"), *_WHO, *[(name, "i8") for name in ("output", "scalars", "left", "right")]]
+)
+NO_TENSOR = -1
 # The time that a thread spent in the hooks since its row before, from timing one call in 61.
 COST = np.dtype([("time", "i8"), ("thread", "i4"), ("ns", "i8")])
 
@@ -162,6 +168,10 @@ class Hooks:
     @cached_property
     def nodes(self) -> Table:
         return self.read("nodes")
+
+    @cached_property
+    def operands(self) -> Table:
+        return self.read("operands")
 
     @cached_property
     def costs(self) -> Table:

@@ -2,9 +2,9 @@ use core::hash::{Hash, Hasher};
 
 use burn_ir::{OperationIr, TensorIr};
 
-/// Hashes an operation's kind and shapes. Tensor ids and scalars, which are 64 bits wide, are
-/// passed over, so that each step meets the same keys.
-struct Signature(u64);
+/// Hashes an operation's kind and shapes. Tensor ids and scalars, which are 64 bits wide, go into
+/// the second word, so that each step meets the same keys.
+struct Signature(u64, u64);
 
 impl Hasher for Signature {
     fn finish(&self) -> u64 {
@@ -23,7 +23,9 @@ impl Hasher for Signature {
         self.0 = mix(self.0, word as u64);
     }
 
-    fn write_u64(&mut self, _: u64) {}
+    fn write_u64(&mut self, word: u64) {
+        self.1 = self.1.wrapping_add(mix(0, word));
+    }
 }
 
 fn list<'a>(tensors: impl Iterator<Item = &'a TensorIr>) -> String {
@@ -38,18 +40,40 @@ pub fn operation(repr: &OperationIr) -> Option<Scope> {
     if let OperationIr::Drop(tensor) = repr {
         return Some(scope(OPERATION, [tensor.id.value()]));
     }
-    let mut signature = Signature(0);
+    let mut signature = Signature(0, 0);
     repr.hash(&mut signature);
     define(signature.0, || {
         let head: String = format!("{repr:?}").chars().take(96).collect();
         format!("{head}\t{}\t{}", list(repr.inputs()), list(repr.outputs()))
     });
-    let first = first_output(repr).unwrap_or(u64::MAX);
-    Some(scope(OPERATION, [first, signature.0, 1]))
+    let mut outputs = ids(repr.outputs());
+    let first = outputs.next().unwrap_or(NO_TENSOR);
+    let scope = scope(OPERATION, [first, signature.0, 1]);
+    // Less the ids, the last mark has the scalars' hash.
+    let mut scalars = signature.1.wrapping_sub(mix(0, first));
+    let mut inputs = ids(repr.inputs()).peekable();
+    loop {
+        let pair = [inputs.next(), inputs.next()];
+        scalars = (pair.iter().flatten()).fold(scalars, |sum, id| sum.wrapping_sub(mix(0, *id)));
+        let [left, right] = pair.map(|id| id.unwrap_or(NO_TENSOR));
+        mark(OPERANDS, [first, scalars, left, right]);
+        if inputs.peek().is_none() {
+            break;
+        }
+    }
+    // A further output counts as made from the first. Its id stays in that one's hash.
+    for output in outputs {
+        mark(OPERANDS, [output, 0, first, NO_TENSOR]);
+    }
+    Some(scope)
+}
+
+fn ids<'a>(tensors: impl Iterator<Item = &'a TensorIr>) -> impl Iterator<Item = u64> {
+    tensors.map(|tensor| tensor.id.value())
 }
 
 fn first_output(repr: &OperationIr) -> Option<u64> {
-    repr.outputs().next().map(|tensor| tensor.id.value())
+    ids(repr.outputs()).next()
 }
 
 pub fn block<'a>(operations: impl Iterator<Item = &'a OperationIr>) -> Option<Scope> {

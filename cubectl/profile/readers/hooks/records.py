@@ -17,7 +17,7 @@ ProcessKey = tuple[int, int]
 class Kind(IntEnum):
     BEGIN = 1
     TEXT, THREAD, STACK, ORIGIN, MIX, PATH = range(48, 54)
-    TASK, LAUNCH, SUBMITTED, BLOCK, SPAN, BUFFER, NODE, COST = range(54, 62)
+    TASK, LAUNCH, SUBMITTED, BLOCK, SPAN, BUFFER, NODE, COST, OPERANDS = range(54, 63)
 
 
 def _layout(fields: str) -> np.dtype[np.void]:
@@ -38,6 +38,7 @@ LAYOUTS = {
     Kind.BUFFER: _layout("time buffer value cause|change"),
     Kind.NODE: _layout("time cause|thread"),
     Kind.COST: _layout("time ns|thread"),
+    Kind.OPERANDS: _layout("time cause|thread output scalars left right"),
 }
 DEFINITIONS = (Kind.TEXT, Kind.THREAD, Kind.STACK, Kind.ORIGIN, Kind.MIX, Kind.PATH)
 _WORD = 8

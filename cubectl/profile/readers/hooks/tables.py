@@ -18,6 +18,7 @@ KINDS = {
     "buffers": (Kind.BUFFER, pipeline.BUFFER),
     "nodes": (Kind.NODE, pipeline.NODE),
     "costs": (Kind.COST, pipeline.COST),
+    "operands": (Kind.OPERANDS, pipeline.OPERANDS),
 }
 _THREAD = (1 << 24) - 1
 _TOP_BIT, _WORK, _TRIAL = 31, 24, 28

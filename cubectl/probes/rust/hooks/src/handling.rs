@@ -40,6 +40,7 @@ impl Thread {
         match event {
             TASK => self.begin_task(first, Ticket(second)),
             BIND => self.bind(first, second),
+            OPERANDS => self.emit_operands(call),
             TOUCH_BUFFER | TOUCH_TENSOR => self.touch(event, call),
             WANTS_TEXT | TEXT | WANTS_PATHS | PATH => self.define(event, call),
             ALLOCATE | FREE => self.change_buffer(event, call),
@@ -104,6 +105,17 @@ impl Thread {
                 self.emit(Kind::Node, [self.last, pair(origin, self.index)]);
             }
             _ => {}
+        }
+    }
+
+    /// In its operation's scope, which has no cause if it began before the window opened.
+    fn emit_operands(&self, call: &Call) {
+        if let Some(cause) = self.context.cause.filter(|_| is_on()) {
+            let ([output, scalars, left, right], who) = (call.arguments, pair(cause, self.index));
+            self.emit(
+                Kind::Operands,
+                [self.last, who, output, scalars, left, right],
+            );
         }
     }
 

@@ -38,6 +38,8 @@ pub enum Kind {
     Node = 60,
     /// time, nanoseconds in the hooks since the last such item | thread
     Cost = 61,
+    /// time, origin | thread, and the arguments of `OPERANDS`
+    Operands = 62,
 }
 
 /// What happened to a buffer.
