@@ -38,6 +38,11 @@ MISTAKES = {
     "layer-sync": ("server", []),
     "reload": ("server", []),
     "history": ("server", []),
+    "head-loop": ("encoder", []),
+    "sample-loop": ("encoder", []),
+    "same-prompt": ("encoder", []),
+    "new-model": ("encoder", []),
+    "round-trip": ("encoder", []),
     "leak": ("ladder", []),
 }
 

@@ -21,6 +21,7 @@ SIZES = {
     "learner": "--layers 3 --width 32 --batch 64 --sequence 32 --steps 32",
     "decoder": "--layers 6 --width 512 --batch 8 --sequence 128 --words 32000 --steps 120",
     "server": "--layers 8 --width 1024 --batch 64 --threads 3 --steps 200",
+    "encoder": "--layers 4 --width 256 --batch 16 --sequence 64 --steps 80",
     "ladder": "--width 1024 --batch 4096 --heavy 2 --steps 6",
 }
 USUAL = ("fusion",)

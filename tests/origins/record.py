@@ -19,6 +19,7 @@ JOBS = {
     "ladder": "ladder --batch 128 --width 64 --heavy 2 --leak --memory",
     "learner": "learner --steps 5 --epochs 2",
     "decoder": "decoder --layer-check",
+    "encoder": "encoder --sequence 8 --steps 10 --sample-loop --same-prompt",
     "server": "server --reload --history",
 }
 

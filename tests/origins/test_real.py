@@ -10,10 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cubectl.profile.advice import batching, feeding, looping, repeating, waiting
+from cubectl.profile.advice.case import Case, Circumstances
+from cubectl.profile.host.building import graph_of
 from cubectl.profile.model.origins import main_origin
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.origins.naming import by_module
 from cubectl.profile.origins.shares import shares_of
+from cubectl.profile.timeline.account import accounts_of
+from cubectl.profile.timeline.analysis import device_timeline
 from tests import real_app, real_jobs
 from tests.origins.support import in_use_at_syncs, place, places_in, read, row_at
 from tests.support import DEV_CACHE
@@ -213,3 +218,28 @@ def test_the_line_that_keeps_a_server_s_results_is_found_in_the_source(cubectl, 
     record("server --history --steps 16")
     [first, *_] = cubectl("explain", "--json").json["findings"]
     assert (first["kind"], first["place"]) == ("leak", vars(real_jobs.line_of("mistake: history")))
+
+
+@pytest.mark.parametrize(
+    ("flag", "comment", "words"),
+    [
+        ("head-loop", "mistake: head-loop", "a loop of 8 turns cuts"),
+        ("sample-loop", "mistake: sample-loop", "a loop of 4 turns cuts"),
+        ("same-prompt", "mistake: same-prompt", "computes the same"),
+        ("new-model", "mistake: new-model", "makes Encoder anew"),
+        ("round-trip", "mistake: round-trip", "reads 16.0 KiB a step back, and uploads"),
+        ("lookalikes", "encoder: recurrence", "small operations"),
+    ],
+)
+def test_the_flow_of_tensors_tells_a_mistake_from_its_lookalikes(record, flag, comment, words):
+    """Before they are weighed, which a busy machine would sway."""
+    record(f"encoder --steps 12 --{flag}")
+    [account] = accounts_of(trace := read(Path("runs/latest")))
+    graph = graph_of(trace, account.steps, account.lane.place)
+    case = Case(account, device_timeline(account), graph, Circumstances())
+    finders = [batching.independent_turns, repeating.same_results, repeating.new_models]
+    finders += [feeding.uploads, looping.small_operations, waiting.waits_for_the_device]
+    found = [one for finder in finders for one in finder(case)]
+    [own] = (one for one in found if words in one.evidence)
+    assert vars(own.line.place) == place(comment)
+    assert [one for one in found if one.is_predictable] == [own] * (flag != "lookalikes")

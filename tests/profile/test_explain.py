@@ -353,6 +353,8 @@ def test_questions_and_their_errors(cubectl):
     [
         ("vulkan-decoder", "read_back", "layer-check"),
         ("vulkan-server", "recurring_upload", "reload"),
+        ("vulkan-encoder", "small_launches", "sample-loop"),
+        ("vulkan-encoder", "repeated_work", "same-prompt"),
         ("vulkan-ladder", "leak", "leak"),
         ("cuda-no-cache", "growth", "no-cache"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.advice.stacks import function_of, own_frames
+from cubectl.profile.advice.stretch import Stretch
 from cubectl.profile.host.graph import Change, Graph
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
@@ -23,6 +24,7 @@ from cubectl.profile.timeline.model import DeviceTimeline
 
 # A function whose lines make this much of the launches is the step's own, and no helper.
 _MAIN_SHARE = 0.1
+_FEWEST_STEPS = 3
 BLOCKING = (State.FOR_REPLY, State.FOR_DEVICE)
 SAME_MOMENT_NS = 50_000
 _INSIDE_BURN = (
@@ -132,6 +134,17 @@ class Case:
             joined["start"] = own["start"][firsts]
             joined["value"] = np.add.reduceat(own["value"], firsts) if len(own) else 0
         return np.concatenate(parts)
+
+    @cached_property
+    def stretch(self) -> Stretch | None:
+        """The operations in `periods`, and before them if those are few. Only fusion has any."""
+        if not self.hooks or not self.graph:
+            return None
+        (start, end, steps), rows = self.periods, self.hooks.operands
+        start = end - round((end - start) * max(_FEWEST_STEPS / steps, 1))
+        is_own = np.array([one.process == self.account.lane.place[0] for one in self.hooks.threads])
+        rows = rows[(rows["time"] >= start) & (rows["time"] < end) & is_own[rows["thread"]]]
+        return Stretch(rows, max(steps, _FEWEST_STEPS), self.origin) if len(rows) else None
 
     def line_matching(self, pattern: str) -> Frame | None:
         """The one line that does, in the files that the steps' work comes from."""

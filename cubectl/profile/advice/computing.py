@@ -34,13 +34,26 @@ def _tuning(case: Case, otherwise: str) -> str:
     return f"{otherwise}; {MEASURE}"
 
 
+def _multiprocessors(case: Case) -> int | None:
+    lane = case.account.lane
+    device = lane.whole.devices.get(lane.place[1], "")
+    return next((n for name, n in _MULTIPROCESSORS.items() if re.search(name, device)), None)
+
+
+def filled_shares(case: Case) -> NDArray[np.float64]:
+    """For each of the replay's pieces of work, how much of the device it has blocks for."""
+    assert case.graph
+    trace, launches = case.account.lane.whole, case.graph.excerpt.work["launch"]
+    blocks = trace.setups["grid"].prod(axis=1)[trace.setup_ids[launches]]
+    shares = np.minimum(blocks / (_multiprocessors(case) or _FEWEST_MULTIPROCESSORS), 1)
+    return np.where((launches >= 0) & (blocks > 0), shares, 1)
+
+
 def few_blocks(case: Case) -> Iterator[Suspect]:
     lane, graph = case.account.lane, case.graph
     if lane.whole.is_software:
         return
-    device = lane.whole.devices.get(lane.place[1], "")
-    units = next((n for name, n in _MULTIPROCESSORS.items() if re.search(name, device)), None)
-    blocks = lane.whole.setups["grid"].prod(axis=1)
+    units, blocks = _multiprocessors(case), lane.whole.setups["grid"].prod(axis=1)
     is_few = (blocks > 0) & (2 * blocks <= (units or _FEWEST_MULTIPROCESSORS))
     steps, trace = case.account.steps, lane.whole
     is_chosen = is_few[trace.setup_ids] & (trace.durations_ns > 2 * _SHORTEST_NS)
@@ -63,10 +76,9 @@ def few_blocks(case: Case) -> Iterator[Suspect]:
     change = None
     if graph:
         work = graph.excerpt.work
-        spread = blocks[trace.setup_ids[work["launch"]]] / (units or _FEWEST_MULTIPROCESSORS)
         shortest = _SHORTEST_NS / np.maximum(work["end"] - work["start"], _SHORTEST_NS)
         is_own = (work["launch"] >= 0) & is_chosen[work["launch"]]
-        change = Change(work=np.where(is_own, np.maximum(spread, shortest), 1.0))
+        change = Change(work=np.where(is_own, np.maximum(filled_shares(case), shortest), 1.0))
     usual = int(np.median(blocks[own.setup_ids][own.durations_ns >= own.durations_ns.mean()]))
     yield Suspect(
         "few_blocks",

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubectl.profile.advice import (
+    batching,
     building,
     computing,
     feeding,
@@ -14,6 +15,7 @@ from cubectl.profile.advice import (
     growing,
     keeping,
     looping,
+    repeating,
     waiting,
 )
 from cubectl.profile.advice.case import Case, Circumstances
@@ -51,6 +53,9 @@ _FINDERS = (
     computing.slow_matmuls,
     looping.items_one_by_one,
     looping.small_operations,
+    batching.independent_turns,
+    repeating.same_results,
+    repeating.new_models,
     computing.busiest_line,
     building.debug_build,
     building.fusion_off,
@@ -118,7 +123,7 @@ def _without_echoes(suspects: list[Suspect]) -> list[Suspect]:
         one
         for one in suspects
         if not _TOLD_BY.get(one.kind, set()) & kinds
-        and not (one.kind == "host_code" and one.line in uploading)
+        and not (one.kind in ("host_code", "loader") and one.line in uploading)
         and not (one.kind == "growth" and has_growing_line and not one.line)
         and not (one.kind in ("periodic_stall", "stalls") and one.lost_ns < 2 * named_stall)
     ]

@@ -6,16 +6,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.sampled import line_during
-from cubectl.profile.advice.stacks import at, in_a_module, makes_a_parameter, own_frames, through
+from cubectl.profile.advice.sampled import Seen, line_during
+from cubectl.profile.advice.stacks import (
+    among,
+    in_a_library_s_module,
+    in_a_module,
+    makes_a_parameter,
+    own_frames,
+    through,
+)
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
-from cubectl.profile.model.origins import Frame, Origin, own_frame
+from cubectl.profile.model.origins import Frame, Origin, Stack, own_frame
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table, spans
 from cubectl.units import format_duration, format_size
+
+_NEAR_LINES = 10
 
 
 def uploads(case: Case) -> Iterator[Suspect]:
@@ -26,6 +35,9 @@ def uploads(case: Case) -> Iterator[Suspect]:
     has_input = False
     has_model = any(one.origin and in_a_module(one.origin.stack) for one in case.shares)
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
+        # What a layer of Burn's uploads for itself is not the user's to change.
+        if in_a_library_s_module(origin.stack) and not makes_a_parameter(origin.stack):
+            continue
         if _is_a_batch(case, rows) or not _recurs(case, origin, rows):
             has_input = True
         elif line := case.line_to_change(origin.stack):
@@ -46,7 +58,7 @@ def uploads(case: Case) -> Iterator[Suspect]:
         loads_here = is_weights and not any(
             one.flops and one.origin and through(line)(one.origin) for one in case.shares
         )
-        change = case.scaled(through(line) if loads_here else at(o.stack for o, _ in found), 0)
+        change = case.scaled(through(line) if loads_here else among(o for o, _ in found), 0)
         lost = case.time_saved(change)
         yield Suspect(
             "recurring_upload", evidence, fix, lost, stack, line, change, is_general=is_input
@@ -125,6 +137,9 @@ def host_code(case: Case) -> Iterator[Suspect]:
         is_fed = is_batch and case.trains and not in_a_module(origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
         seen = line_during(case, rows, origin.stack)
+        # A thread that sleeps is not always sampled.
+        if not seen and asleep and (sleep := case.line_matching(r"\bsleep\(")):
+            seen = Seen(sleep, origin.stack) if _is_shortly_before(sleep, origin.stack) else None
         yield Suspect(
             "loader" if is_fed else "host_code",
             f"the program {'sleeps or waits' if asleep else 'computes'} for "
@@ -140,3 +155,10 @@ def host_code(case: Case) -> Iterator[Suspect]:
             # Inference may need the result before it can go on.
             is_predictable=is_fed or bool(seen and (asleep or case.trains)),
         )
+
+
+def _is_shortly_before(line: Frame, stack: Stack) -> bool:
+    return any(
+        one.file == line.file and 0 < (one.line or 0) - (line.line or 0) <= _NEAR_LINES
+        for one in own_frames(stack)
+    )

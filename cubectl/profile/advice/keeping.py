@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.stacks import at, own_frames, setting_apart, through
+from cubectl.profile.advice.stacks import assigned, at, own_frames, setting_apart, through
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change, Factors
 from cubectl.profile.host.script import State
-from cubectl.profile.model.origins import Frame, Origin, Stack
+from cubectl.profile.model.origins import Frame, Origin, Stack, own_frame
 from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.units import format_size
 
 _KEEPING = r"\.(?:push|push_back|push_front|insert)\("
-_ASSIGNMENT = re.compile(r"\s*(?:let (?:mut )?)?(\w+)(?::[^=]+)? = ")
 # Operations in a step. Fewer may be a metric's, which keeps no model's graph.
 _FEWEST_UNUSED = 4
 # Of a run's allocations: the first, made while its pools were still small.
@@ -37,7 +36,7 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
         return
     unused = [(stack, count) for stack, count in made if own_frames(stack) not in used]
     count = sum(count for _, count in unused) / steps
-    line = setting_apart((stack for stack, _ in unused), used) if count >= _FEWEST_UNUSED else None
+    line = setting_apart(unused, used) if count >= _FEWEST_UNUSED else None
     if line and line.place:
         leaks = [one for one in _leaks(case) if line.place in one[1]]
         kept = sum(size for size, _, _ in leaks)
@@ -47,7 +46,7 @@ def unused_graphs(case: Case) -> Iterator[Suspect]:
             f"autodiff tracks {count:,.0f} operations a step here that no backward pass uses",
             "evaluate with `model.valid()` on the plain device",
             case.time_saved(change),
-            unused[0][0],
+            next(stack for stack, _ in unused if line in stack),
             line,
             change,
             is_predictable=False,
@@ -133,9 +132,16 @@ def leaks(case: Case) -> Iterator[Suspect]:
         + "keep a number instead, or only the last few",
         0,
         stack,
-        keeper or setting_apart([one for _, _, one in found if one] or [stack], ()),
+        keeper or _maker(case, [(one, size) for size, _, one in found]) or own_frame(stack),
     )
     yield _leaking(case, suspect, "", size)
+
+
+def _maker(case: Case, leaking: list[tuple[Stack, int]]) -> Frame | None:
+    """A line that all work passes through, as in `main`, tells nothing."""
+    stacks = [set(own_frames(one.origin.stack)) for one in case.shares if one.origin]
+    own = [one for one in stacks if one]
+    return setting_apart(leaking, [tuple(set.intersection(*own))] if own else [])
 
 
 def _keeper(case: Case, stack: Stack) -> Frame | None:
@@ -143,8 +149,8 @@ def _keeper(case: Case, stack: Stack) -> Frame | None:
     for frame in own_frames(stack):
         if re.search(_KEEPING, text := frame.text or ""):
             return frame
-        if named := _ASSIGNMENT.match(text):
-            pattern = rf"{_KEEPING}.*\b{named[1]}\b"
+        if names := assigned(text):
+            pattern = rf"{_KEEPING}.*\b(?:{'|'.join(names)})\b"
             if found := case.circumstances.find_line(pattern, [frame.file or ""]):
                 return found
     return None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.stacks import (
+    among,
     at,
     function_of,
     in_a_module,
@@ -22,10 +23,10 @@ from cubectl.profile.model.origins import Frame, Origin
 from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.units import format_size
 
-_FEWEST_TURNS, _LONGEST_BODY = 8, 16
+_FEWEST_TURNS, LONGEST_BODY = 8, 16
 _SMALL_BYTES = 1 << 18
 # Such a kernel would take a whole batch in about the same time.
-_TINY_NS = 10_000
+TINY_NS = 10_000
 _SLICING = re.compile("Slice|Select|Gather|Scatter")
 
 
@@ -68,7 +69,7 @@ def items_one_by_one(case: Case) -> Iterator[Suspect]:
         # The items must still be made.
         making = case.quiet[np.isin(case.quiet["cause"], own["cause"])]
         pieces = np.where(case.during(making), 1.0, change.pieces)
-        times = np.where(work["end"] - work["start"] <= _TINY_NS, change.work, 1.0)
+        times = np.where(work["end"] - work["start"] <= TINY_NS, change.work, 1.0)
         reads = bool((case.share(case.doing(Doing.READ)["cause"], test) > 0).any())
         if loops[0].has_flops:
             origins = filter(None, (one.origin for one in case.shares))
@@ -77,19 +78,19 @@ def items_one_by_one(case: Case) -> Iterator[Suspect]:
                 continue
             evidence += ", and computes on each by itself" + " and reads its result" * reads
             fix = "if the items do not depend on each other, take them as one batch"
-        change = change._replace(
-            pieces=pieces, work=times, dropped=_needless_waits(case, test, turns)
-        )
+        sent = case.hooks.doing(Doing.UPLOAD)
+        starts = sent["start"][case.share(sent["cause"], test) > 0]
+        dropped = needless_waits(case, test, starts, turns)
+        change = change._replace(pieces=pieces, work=times, dropped=dropped)
         lost = case.time_saved(change)
         yield Suspect("small_uploads", evidence, fix, lost, loops[0].body[0].stack, line, change)
 
 
-def _needless_waits(case: Case, test: Callable[[Origin], bool], turns: int) -> NDArray[np.bool_]:
+def needless_waits(
+    case: Case, test: Callable[[Origin], bool], starts: Integers, turns: int
+) -> NDArray[np.bool_]:
     """Those of all turns but one, which the batch must still wait for."""
     assert case.graph
-    assert case.hooks
-    uploads = case.hooks.doing(Doing.UPLOAD)
-    starts = uploads["start"][case.share(uploads["cause"], test) > 0]
     turn = starts.searchsorted(case.graph.moments[case.graph.edges["target"]])
     return np.asarray(case.waits_of(test) & (turn % turns != 0))
 
@@ -142,6 +143,7 @@ def small_operations(case: Case) -> Iterator[Suspect]:
         turns, body = int(np.median([loop.turns for loop in loops])), loops[0].body
         operations = sum(loop.turns * len(loop.body) for loop in loops) / case.periods[2]
         slices = any(_SLICING.search(one.operation.name) for one in body if one.operation)
+        slices = slices and not _is_a_recurrence(case, loops)
         distinct = list({tuple(one.stack for one in loop.body): loop for loop in loops}.values())
         change = case.scaled(_within(distinct), 1 / turns)
         yield Suspect(
@@ -158,10 +160,19 @@ def small_operations(case: Case) -> Iterator[Suspect]:
         )
 
 
+def _is_a_recurrence(case: Case, loops: list[_Loop]) -> bool:
+    """Each turn needs the last one's result, for more than adding to it or writing into it."""
+    if not (stretch := case.stretch):
+        return False
+    is_own = stretch.where(among(one for loop in loops for one in loop.body))
+    longest = max(loop.turns + len(loop.body) for loop in loops)
+    return stretch.flow.longest_chain(is_own.tolist()) > longest
+
+
 def _repeats(symbols: Integers) -> Iterator[tuple[int, int, int]]:
     """The start, period and turns of each stretch that repeats, with its shortest period."""
     is_taken = np.zeros(len(symbols), np.bool_)
-    for period in range(1, _LONGEST_BODY + 1):
+    for period in range(1, LONGEST_BODY + 1):
         is_same = (symbols[period:] == symbols[:-period]) & ~is_taken[period:]
         edges = np.flatnonzero(np.diff(is_same, prepend=False, append=False)).reshape(-1, 2)
         for first, stop in edges[

@@ -13,6 +13,7 @@ Kind = Literal[
     "large_read_back",
     "recurring_upload",
     "small_uploads",
+    "repeated_work",
     "loader",
     "host_code",
     "changing_shapes",

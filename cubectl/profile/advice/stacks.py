@@ -1,9 +1,25 @@
 """What the findings ask of stacks."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 
 from cubectl.profile.model.origins import Frame, Origin, Stack
+from cubectl.profile.origins.naming import called
+
+Call = tuple[Stack, str]
+"""The user's own lines, and what the innermost calls."""
+
+_ASSIGNMENT = re.compile(r"\s*(?:let )?([\w, ()]+?)(?::[^=]+)? = ")
+
+
+def assigned(text: str | None) -> list[str]:
+    """The variables that a line of Rust gives a value."""
+    found = _ASSIGNMENT.match(text or "")
+    return [
+        name for name in re.findall(r"\w+", found[1] if found else "") if name not in ("mut", "_")
+    ]
 
 
 def own_frames(stack: Stack) -> Stack:
@@ -21,22 +37,38 @@ def at(stacks: Iterable[Stack]) -> Callable[[Origin], bool]:
     return lambda origin: own_frames(origin.stack) in wanted
 
 
+def call_of(origin: Origin) -> Call:
+    return own_frames(origin.stack), called(origin.stack)
+
+
+def among(origins: Iterable[Origin]) -> Callable[[Origin], bool]:
+    """Whether an origin is of one of their calls, and not just on the same line."""
+    calls = set(map(call_of, origins))
+    return lambda origin: call_of(origin) in calls
+
+
 def through(line: Frame) -> Callable[[Origin], bool]:
     return lambda origin: any(frame.place == line.place for frame in origin.stack)
 
 
-def setting_apart(culprits: Iterable[Stack], others: Iterable[Stack]) -> Frame | None:
-    """The innermost own line that all culprits pass through, and none of the others does."""
-    first, *rest = map(own_frames, culprits)
-    common = {frame.place for frame in first}.intersection(
-        *({f.place for f in one} for one in rest)
-    )
-    common -= {frame.place for stack in others for frame in stack}
-    return next((frame for frame in first if frame.place in common), None)
+def setting_apart(culprits: Iterable[tuple[Stack, int]], others: Iterable[Stack]) -> Frame | None:
+    """Of the own lines that none of the others pass through, the one with most of the culprits'
+    weight, if that is over half. Of equal ones, the innermost."""
+    weights, total = Counter[Frame](), 0
+    shared = {frame.place for stack in others for frame in stack}
+    for stack, weight in culprits:
+        total += weight
+        weights.update({one: weight for one in own_frames(stack) if one.place not in shared})
+    return next((line for line, weight in weights.most_common(1) if 2 * weight > total), None)
 
 
 def in_a_module(stack: Stack) -> bool:
     return any(frame.module for frame in stack)
+
+
+def in_a_library_s_module(stack: Stack) -> bool:
+    """Below the user's innermost line."""
+    return in_a_module(tuple(takewhile(lambda frame: not frame.is_own, stack)))
 
 
 def calls_a_tensor_method(stack: Stack) -> bool:

@@ -9,7 +9,12 @@ import numpy as np
 
 from cubectl.profile.advice.case import BATCH_BYTES, BLOCKING, SAME_MOMENT_NS, Case
 from cubectl.profile.advice.model import Kind
-from cubectl.profile.advice.stacks import at, calls_a_tensor_method, own_frames
+from cubectl.profile.advice.stacks import (
+    at,
+    calls_a_tensor_method,
+    in_a_library_s_module,
+    own_frames,
+)
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
@@ -27,8 +32,10 @@ _CHOOSING = re.compile("Arg|Top|Sort|Categorical|Multinomial")
 _SAVING = re.compile(r"burn_(?:pack|store)::|Record")
 
 # A choice is a token or an action. The program goes on with that, or with a step's result. A detour
-# is Burn's own, for an operation that it does on the host.
-Purpose = Literal["sync", "scalar", "values", "large", "saving", "detour", "choice", "result"]
+# is Burn's own, for an operation that it does on the host, and a round trip the program's.
+Purpose = Literal[
+    "sync", "scalar", "values", "large", "saving", "detour", "round_trip", "choice", "result"
+]
 
 
 class _Site(NamedTuple):
@@ -54,6 +61,7 @@ def waits_for_the_device(case: Case) -> Iterator[Suspect]:
         if purpose not in ("choice", "result"):
             lines = {case.line_to_change(site.stacks[0]) for site in sites}
             special = {"large": _large_read, "saving": _large_read, "detour": _detour}
+            special["round_trip"] = _round_trip
             line = lines.pop() if len(lines) == 1 else innermost
             yield special.get(purpose, _needless_wait)(case, sites, line)
 
@@ -62,6 +70,7 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
     steps = case.periods[2]
     asking, computing = _lead_up(case, rows[-1], calls)
     is_last = len(rows) / steps < 1.5 and _ends_the_step(case, rows, calls)
+    is_choice = computing and _CHOOSING.search(computing.name)
     purpose: Purpose = "scalar" if rows["value"].max() <= _SCALAR_BYTES else "values"
     if rows["doing"][0] == Doing.SYNC:
         purpose = "sync"
@@ -69,9 +78,11 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
         purpose = "saving"
     elif detour := _coming_back(case, rows):
         purpose, origin = "detour", detour
+    elif purpose == "values" and not (is_last or is_choice) and len(_sent_back(case, rows)):
+        purpose = "round_trip"
     elif rows["value"].mean() >= _LARGE_BYTES:
         purpose = "large"
-    elif computing and _CHOOSING.search(computing.name):
+    elif is_choice:
         purpose = "choice"
     if is_last and not case.trains and purpose not in ("large", "detour"):
         purpose = "result"
@@ -88,6 +99,21 @@ def _coming_back(case: Case, reads: Table) -> Origin | None:
 
     uploads = by_call(case.doing(Doing.UPLOAD))
     return next((one for call, one in by_call(reads).items() if call in uploads), None)
+
+
+def _sent_back(case: Case, reads: Table) -> Table:
+    """The uploads that follow the reads, if nearly each has one of its size and nothing between."""
+    uploads, found = case.doing(Doing.UPLOAD), []
+    tasks = case.asked[np.isin(case.asked["work"], (Work.OPERATION, Work.LAUNCH, Work.READ))]
+    for thread in np.unique(reads["thread"]).tolist():
+        own, later = reads[reads["thread"] == thread], uploads[uploads["thread"] == thread]
+        at = later["start"].searchsorted(own["end"])
+        own, later = own[at < len(later)], later[at[at < len(later)]]
+        sent = tasks["sent"][tasks["sender"] == thread]
+        is_next = sent.searchsorted(own["end"], "right") >= sent.searchsorted(later["start"])
+        found.append(later[is_next & (later["value"] == own["value"])])
+    pairs = np.concatenate(found)
+    return pairs if len(pairs) >= 0.8 * len(reads) else pairs[:0]
 
 
 def _lead_up(case: Case, call: Table, calls: Table) -> tuple[list[Stack], Operation | None]:
@@ -120,8 +146,14 @@ def _ends_the_step(case: Case, rows: Table, calls: Table) -> bool:
     return bool(firsts) and bool(np.isin(firsts, rows["start"]).mean() > 0.5)
 
 
-def _without(case: Case, sites: list[_Site]) -> Change:
-    test = at(stack for site in sites for stack in site.stacks)
+def _without(case: Case, sites: list[_Site], *more: Stack) -> Change:
+    """With what their lines compute for the read. A layer that is called there stays."""
+    is_there = at([*more, *(stack for site in sites for stack in site.stacks)])
+
+    def test(origin: Origin) -> bool:
+        has_flops = origin.operation and origin.operation.flops
+        return is_there(origin) and not has_flops and not in_a_library_s_module(origin.stack)
+
     return case.scaled(test, 0)._replace(dropped=case.waits_of(test))
 
 
@@ -164,6 +196,24 @@ def _detour(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
         line,
         change,
         is_predictable=False,
+    )
+
+
+def _round_trip(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
+    assert case.graph
+    calls = np.concatenate([site.calls for site in sites])
+    uploads = np.concatenate([_sent_back(case, site.calls) for site in sites])
+    change = _without(case, sites, *(origin.stack for origin, _ in case.by_stack(uploads)))
+    size = int(calls["value"].sum() / case.periods[2])
+    return Suspect(
+        "read_back",
+        f"reads {format_size(size)} a step back, and uploads as much again; the device has nothing "
+        "queued in between",
+        "do what the host does to it with tensor operations, so that it stays on the device",
+        case.time_saved(change),
+        sites[0].stacks[0],
+        line,
+        change,
     )
 
 

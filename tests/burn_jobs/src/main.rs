@@ -5,6 +5,7 @@
 
 mod accumulation;
 mod decoder;
+mod encoder;
 mod ladder;
 mod learner;
 mod options;
@@ -20,6 +21,7 @@ fn main() {
     match options.job.as_str() {
         "accumulation" => accumulation::run(options, &device),
         "decoder" => decoder::run(options, &device),
+        "encoder" => encoder::run(options, &device),
         "ladder" => ladder::run(options, &device),
         "learner" => learner::run(options, &device),
         "server" => server::run(options, &device),

@@ -1,0 +1,59 @@
+"""Some steps' operations, by the calls that the user's lines make."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubectl.profile.advice.stacks import Call, call_of
+from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import Origin
+from cubectl.profile.model.trace import Table
+from cubectl.profile.origins.flow import Flow
+
+# A stretch's edges cut some steps and turns.
+MOST = 0.8
+
+
+class Stretch:
+    def __init__(
+        self, operands: Table, steps: float, origin: Callable[[int], Origin | None]
+    ) -> None:
+        self.flow, self.steps = Flow.of(operands), steps
+        causes, self._ids = np.unique(self.flow.operations["cause"], return_inverse=True)
+        self._origins = [origin(cause) or Origin(()) for cause in causes.tolist()]
+        numbers: dict[Call, int] = {}
+        by_origin = [numbers.setdefault(call_of(one), len(numbers)) for one in self._origins]
+        self.calls = np.array(by_origin, np.int64)[self._ids]
+
+    def where(self, test: Callable[[Origin], object]) -> NDArray[np.bool_]:
+        return np.array([bool(test(one)) for one in self._origins], np.bool_)[self._ids]
+
+    def origins(self, chosen: NDArray[np.bool_]) -> list[Origin]:
+        return [self._origins[number] for number in dict.fromkeys(self._ids[chosen].tolist())]
+
+    @cached_property
+    def is_forward(self) -> NDArray[np.bool_]:
+        return self.where(lambda one: one.place and one.phase in ("forward", "data"))
+
+    @cached_property
+    def step_numbers(self) -> Integers:
+        """Roughly: as if all steps were equally long."""
+        times = self.flow.operations["time"] - self.flow.operations["time"][0]
+        return np.asarray(times * (self.steps / (times[-1] + 1)), np.int64)
+
+    def whole_calls(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The operations of calls that are made of chosen ones. The user can change no less."""
+        counts, all_counts = (
+            np.bincount(self.calls, one & self.is_forward) for one in (chosen, self.is_forward)
+        )
+        return np.asarray((counts >= MOST * all_counts)[self.calls] & self.is_forward)
+
+
+def name_of(origin: Origin) -> str:
+    return origin.operation.name if origin.operation else "Custom"
+
+
+def flops_of(origin: Origin) -> int:
+    return origin.operation.flops if origin.operation else 0
