@@ -112,6 +112,11 @@ impl Thread {
     fn emit_operands(&self, call: &Call) {
         if let Some(cause) = self.context.cause.filter(|_| is_on()) {
             let ([output, scalars, left, right], who) = (call.arguments, pair(cause, self.index));
+            let scalars = if scalars == 0 {
+                0
+            } else {
+                tables::disguised(scalars)
+            };
             self.emit(
                 Kind::Operands,
                 [self.last, who, output, scalars, left, right],

@@ -1,7 +1,7 @@
 //! What all threads share: the things that records name by an id.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -12,13 +12,18 @@ pub fn mix(key: u64, word: u64) -> u64 {
     (product ^ (product >> 29)).wrapping_add(1)
 }
 
-/// Tells whether two uploads are alike. Its key is never written, so it tells nothing else.
+/// Tells whether two values are alike. Its key is never written, so it tells nothing else.
+pub fn disguised(value: impl Hash) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value)
+}
+
+/// Of an upload.
 pub fn fingerprint(data: &[u8]) -> u64 {
     const LINE: usize = 64;
     const WHOLE_UP_TO: usize = 1 << 16;
     /// A prime, so that the lines that are read of a larger one keep no pace with its rows.
     const STRIDE: usize = 31;
-    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let stride = if data.len() > WHOLE_UP_TO { STRIDE } else { 1 };
     let (lines, rest) = data.as_chunks::<LINE>();
     // A key for each word of a line, so that the processor need not wait for one to start the next.
@@ -28,7 +33,7 @@ pub fn fingerprint(data: &[u8]) -> u64 {
             *key = mix(*key, u64::from_ne_bytes(*word));
         }
     }
-    KEY.hash_one((keys, rest))
+    disguised((keys, rest))
 }
 
 #[derive(Default)]
