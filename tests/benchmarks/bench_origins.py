@@ -6,13 +6,13 @@ from cubectl.profile.readers import probe
 from cubectl.profile.readers.hooks.records import LAYOUTS, Kind
 from cubectl.profile.readers.probe_blocks import HEADER, MAGIC, TRAILER, VERSION, iter_blocks
 from tests.benchmarks.measure import measure, report
-from tests.origins.hook_files import DEVICE, OPTIMIZER, Run, matmul, words
+from tests.origins.hook_files import DEVICE, OPTIMIZER, PROGRAM, Run, matmul, pair, words
 from tests.support import CUBECTL
 
 STEP, STEPS, DEPTH = 2000, 500, 12
 # What else a real run writes for each launch, which only other commands read.
-TASKS = 6
-TIMES = ("start", "end", "sent", "asked", "issued")
+TASKS, OPERATIONS = 6, 3
+TIMES = ("time", "start", "end", "sent", "asked", "issued")
 
 
 def repeated(path, layouts, period, steps):
@@ -29,6 +29,8 @@ def repeated(path, layouts, period, steps):
                     rows[field] += period
                 for field in {"number", "order"} & set(layout.names):
                     rows[field] += STEP
+                for field in {"output", "left", "right"} & set(layout.names):
+                    rows[field] += OPERATIONS * STEP
                 stream.write(head + rows.tobytes() + TRAILER)
         stream.write(HEADER.pack(MAGIC, VERSION, own[0].api, 11, 7, 1, 0, 0) + TRAILER)
 
@@ -37,12 +39,16 @@ def written(folder, steps):
     one = Run()
     for number in range(STEP - 1):
         lines = [(f"app::Layer{n}::forward", 1 + number % (n + 40), "") for n in range(DEPTH)]
-        one.launch(5000, one.origin(*lines, operation=matmul(64, 64, 64 + number % 50)))
+        origin = one.origin(*lines, operation=matmul(64, 64, 64 + number % 50))
+        for tensor in range(OPERATIONS * number, OPERATIONS * (number + 1)):
+            who = pair(origin, PROGRAM)
+            one.hooks.block(Kind.OPERANDS, words(one.probe.now, who, tensor + 1, 0, tensor, tensor))
+        one.launch(5000, origin)
     one.optimize(one.origin(("app::main", 1, ""), scopes=OPTIMIZER))
     one.hooks.block(Kind.TASK, *[words(1, 2, 3, 0, DEVICE)] * (TASKS * STEP))
     one.write(folder)
     repeated(folder / "run-1.probe", {5: probe.ISSUED_LAUNCH}, one.probe.now, steps)
-    kinds = Kind.LAUNCH, Kind.BLOCK, Kind.SPAN, Kind.TASK
+    kinds = Kind.LAUNCH, Kind.BLOCK, Kind.SPAN, Kind.TASK, Kind.OPERANDS
     repeated(folder / "run-1.hooks", {kind: LAYOUTS[kind] for kind in kinds}, one.probe.now, steps)
     return folder
 

@@ -220,6 +220,22 @@ def test_the_line_that_keeps_a_server_s_results_is_found_in_the_source(cubectl, 
     assert (first["kind"], first["place"]) == ("leak", vars(real_jobs.line_of("mistake: history")))
 
 
+def suspects():
+    """Before they are weighed, which a busy machine would sway."""
+    [account] = accounts_of(trace := read(Path("runs/latest")))
+    graph = graph_of(trace, account.steps, account.lane.place)
+    case = Case(account, device_timeline(account), graph, Circumstances())
+    finders = [batching.independent_turns, repeating.same_results, repeating.new_models]
+    finders += [feeding.uploads, looping.small_operations, waiting.waits_for_the_device]
+    return [one for finder in finders for one in finder(case)]
+
+
+def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
+    record("accumulation --layers 1 --row-loop")
+    [loop] = (one for one in suspects() if one.kind == "small_launches")
+    assert (vars(loop.line.place), loop.is_predictable) == (place("mistake: row-loop"), True)
+
+
 @pytest.mark.parametrize(
     ("flag", "comment", "words"),
     [
@@ -232,14 +248,8 @@ def test_the_line_that_keeps_a_server_s_results_is_found_in_the_source(cubectl, 
     ],
 )
 def test_the_flow_of_tensors_tells_a_mistake_from_its_lookalikes(record, flag, comment, words):
-    """Before they are weighed, which a busy machine would sway."""
     record(f"encoder --steps 12 --{flag}")
-    [account] = accounts_of(trace := read(Path("runs/latest")))
-    graph = graph_of(trace, account.steps, account.lane.place)
-    case = Case(account, device_timeline(account), graph, Circumstances())
-    finders = [batching.independent_turns, repeating.same_results, repeating.new_models]
-    finders += [feeding.uploads, looping.small_operations, waiting.waits_for_the_device]
-    found = [one for finder in finders for one in finder(case)]
+    found = suspects()
     [own] = (one for one in found if words in one.evidence)
     assert vars(own.line.place) == place(comment)
     assert [one for one in found if one.is_predictable] == [own] * (flag != "lookalikes")

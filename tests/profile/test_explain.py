@@ -1,5 +1,6 @@
 """Each finding, on a simulated Burn whose true gains are found by running it mended."""
 
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from cubectl.profile.advice.case import Circumstances
 from cubectl.profile.advice.explaining import explain
+from cubectl.profile.advice.stacks import assigned, setting_apart
 from cubectl.profile.advice.what_if import Question
 from cubectl.profile.advice.wording import opening
 from cubectl.profile.host.building import graph_of
@@ -21,12 +23,14 @@ from cubectl.profile.timeline.account import accounts_of
 from cubectl.profile.timeline.analysis import device_timeline
 from tests import real_jobs
 from tests.origins.support import read
-from tests.profile.pipeline import PROGRAM, Burn, line
+from tests.profile.pipeline import MAIN, PROGRAM, Burn, line
 from tests.profile.simulator import ACTIONS, played, trained
 from tests.support import RECORDINGS
 
 FORWARD = line(20)
 PARAMETER = Frame("burn_core::module::Param::from_data")
+FROM_DATA = Frame("burn_tensor::Tensor::from_data")
+ROTARY = Frame("burn_nn::RotaryEncoding::forward", module="RotaryEncoding")
 SORT = Frame("burn_tensor::Tensor::sort")
 SAVING = Frame("burn_pack::writer::Writer::write_tensors")
 
@@ -48,6 +52,13 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             )
         if has("table") or has("second input"):
             burn.upload(line(16), size=1 << 24, is_constant=has("table"))
+        if has("rotary"):
+            burn.upload(ROTARY, *in_the_model(30), size=1 << 24, is_constant=True)
+        if has("signs"):
+            burn.upload(FROM_DATA, *in_the_model(30), size=8, is_constant=True)
+        if has("pause"):
+            start = burn.now[PROGRAM]
+            burn.wait(PROGRAM, Doing.QUIET, start + 3000, burn.cause((line(18),)), 3_000_000)
         if has("parsing"):
             with burn.span(PROGRAM, Doing.LOAD):
                 burn.upload(line(61, "app::Batcher::batch"), line(17), size=4096, quiet=3000)
@@ -153,6 +164,43 @@ def test_items_that_are_taken_one_by_one_are_one_finding():
 
 def test_data_that_changes_is_no_recurring_upload():
     assert explained(job("second input", kernel=20)).findings == ()
+
+
+def test_what_burn_s_own_layer_uploads_is_not_the_user_s_to_change():
+    assert explained(job("rotary", kernel=20)).findings == ()
+
+
+def test_an_upload_does_not_gain_what_else_its_line_computes():
+    assert explained(job("signs", kernel=100)).findings == ()
+
+
+@pytest.mark.parametrize(("number", "named"), [(16, 16), (19, 18), (2, 18)])
+def test_a_sleep_is_named_if_it_is_shortly_before_the_next_operation(number, named):
+    def find_line(pattern, _):
+        return line(number) if re.search(pattern, "thread::sleep(pause);") else None
+
+    first = explained(job("pause"), find_line=find_line).findings[0]
+    assert (first.kind, first.place.line) == ("host_code", named)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("    let mut scores: Tensor<2> = a + b;", ["scores"]),
+        ("let (out, _, mut state) = cell(x);", ["out", "state"]),
+        ("model = Model::new();", ["model"]),
+        ("assert!(a == b);", []),
+    ],
+)
+def test_the_variables_that_a_line_sets(text, names):
+    assert assigned(text) == names
+
+
+def test_most_of_the_culprits_set_a_line_apart():
+    evaluation, metric = (line(30), line(21), MAIN), (line(22), MAIN)
+    training = [(line(30), line(20), MAIN)]
+    assert setting_apart([(evaluation, 9), (metric, 2)], training) == line(21)
+    assert setting_apart([(evaluation, 2), (metric, 2)], training) is None
 
 
 def test_a_long_row_is_reduced_on_the_device_only_with_autotune():

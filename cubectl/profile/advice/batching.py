@@ -7,19 +7,18 @@ import numpy as np
 
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.computing import filled_shares
-from cubectl.profile.advice.looping import LONGEST_BODY, TINY_NS, needless_waits
-from cubectl.profile.advice.stacks import among, calls_a_tensor_method, own_frames
+from cubectl.profile.advice.looping import TINY_NS, needless_waits, small_operations
+from cubectl.profile.advice.stacks import among, calls_a_tensor_method
 from cubectl.profile.advice.stretch import MOST, flops_of, name_of
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.origins import Origin
+from cubectl.profile.model.origins import Origin, own_frame
 from cubectl.profile.model.pipeline import Doing
 
 _FEWEST_TURNS = 4
 
 
 def independent_turns(case: Case) -> Iterator[Suspect]:
-    """Short loops without a matmul are those of `looping.small_operations`."""
     # Micro-batches are meant to be apart.
     if not (stretch := case.stretch) or len(case.doing(Doing.BACKWARD)) > 1.5 * case.periods[2]:
         return
@@ -31,15 +30,18 @@ def independent_turns(case: Case) -> Iterator[Suspect]:
         return
     turns = list(stretch.flow.turns((is_cut * (stretch.calls + 1)).tolist()))
     loops = np.array([stretch.calls[one.first] if one else -1 for one in turns])
+    told = {one.line for one in small_operations(case)}
     for loop in np.unique(loops[loops >= 0]).tolist():
         is_cutting = is_cut & (stretch.calls == loop)
         sizes = Counter(turn.first for at in np.flatnonzero(is_cutting) if (turn := turns[at]))
         count = min(np.median(list(sizes.values())), is_cutting.sum() / stretch.steps)
         body = stretch.origins(is_body := stretch.whole_calls(loops == loop))
-        is_long = is_body.sum() > LONGEST_BODY * is_cutting.sum()
-        if round(count) >= _FEWEST_TURNS and (is_long or any(map(flops_of, body))):
+        cut, each = stretch.origins(is_cutting)[0], round(is_body.sum() / stretch.steps)
+        # A recurrence also cuts its input up, but computes nothing from one piece alone.
+        computes = any(one.weight and name_of(one) != "Slice" for one in body)
+        is_new = own_frame(cut.stack) not in told or any(map(flops_of, body))
+        if round(count) >= _FEWEST_TURNS and computes and is_new:
             starts = stretch.flow.operations["time"][is_cutting]
-            cut, each = stretch.origins(is_cutting)[0], round(is_body.sum() / stretch.steps)
             yield _as_one_batch(case, cut, body, round(count), each, starts)
 
 
@@ -60,6 +62,6 @@ def _as_one_batch(
         "do it on the whole tensor at once, with that dimension as a batch",
         case.time_saved(change),
         cut.stack,
-        own_frames(cut.stack)[0],
+        own_frame(cut.stack),
         change,
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.sampled import Seen, line_during
+from cubectl.profile.advice.sampled import line_during, sleep_before
 from cubectl.profile.advice.stacks import (
     among,
     in_a_library_s_module,
@@ -19,12 +19,10 @@ from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
-from cubectl.profile.model.origins import Frame, Origin, Stack, own_frame
+from cubectl.profile.model.origins import Frame, Origin, own_frame
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table, spans
 from cubectl.units import format_duration, format_size
-
-_NEAR_LINES = 10
 
 
 def uploads(case: Case) -> Iterator[Suspect]:
@@ -137,9 +135,7 @@ def host_code(case: Case) -> Iterator[Suspect]:
         is_fed = is_batch and case.trains and not in_a_module(origin.stack)
         asleep = 2 * rows["value"].sum() > (rows["end"] - rows["start"]).sum()
         seen = line_during(case, rows, origin.stack)
-        # A thread that sleeps is not always sampled.
-        if not seen and asleep and (sleep := case.line_matching(r"\bsleep\(")):
-            seen = Seen(sleep, origin.stack) if _is_shortly_before(sleep, origin.stack) else None
+        seen = seen or (sleep_before(case, origin.stack) if asleep else None)
         yield Suspect(
             "loader" if is_fed else "host_code",
             f"the program {'sleeps or waits' if asleep else 'computes'} for "
@@ -155,10 +151,3 @@ def host_code(case: Case) -> Iterator[Suspect]:
             # Inference may need the result before it can go on.
             is_predictable=is_fed or bool(seen and (asleep or case.trains)),
         )
-
-
-def _is_shortly_before(line: Frame, stack: Stack) -> bool:
-    return any(
-        one.file == line.file and 0 < (one.line or 0) - (line.line or 0) <= _NEAR_LINES
-        for one in own_frames(stack)
-    )

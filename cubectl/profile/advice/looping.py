@@ -23,7 +23,7 @@ from cubectl.profile.model.origins import Frame, Origin
 from cubectl.profile.model.pipeline import Doing, Work
 from cubectl.units import format_size
 
-_FEWEST_TURNS, LONGEST_BODY = 8, 16
+_FEWEST_TURNS, _LONGEST_BODY = 8, 16
 _SMALL_BYTES = 1 << 18
 # Such a kernel would take a whole batch in about the same time.
 TINY_NS = 10_000
@@ -164,7 +164,7 @@ def _is_a_recurrence(case: Case, loops: list[_Loop]) -> bool:
     """Each turn needs the last one's result, for more than adding to it or writing into it."""
     if not (stretch := case.stretch):
         return False
-    is_own = stretch.where(among(one for loop in loops for one in loop.body))
+    is_own = stretch.where(among(one for loop in loops for one in loop.body)) & stretch.is_forward
     longest = max(loop.turns + len(loop.body) for loop in loops)
     return stretch.flow.longest_chain(is_own.tolist()) > longest
 
@@ -172,7 +172,7 @@ def _is_a_recurrence(case: Case, loops: list[_Loop]) -> bool:
 def _repeats(symbols: Integers) -> Iterator[tuple[int, int, int]]:
     """The start, period and turns of each stretch that repeats, with its shortest period."""
     is_taken = np.zeros(len(symbols), np.bool_)
-    for period in range(1, LONGEST_BODY + 1):
+    for period in range(1, _LONGEST_BODY + 1):
         is_same = (symbols[period:] == symbols[:-period]) & ~is_taken[period:]
         edges = np.flatnonzero(np.diff(is_same, prepend=False, append=False)).reshape(-1, 2)
         for first, stop in edges[

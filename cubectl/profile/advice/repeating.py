@@ -121,11 +121,12 @@ def new_models(case: Case) -> Iterator[Suspect]:
         return
     stack, change = stretch.origins(is_filling)[0].stack, case.scaled(_initialises, 0)
     model = next((frame.module for frame in reversed(stack) if frame.module), "")
-    line = _replacing_line(case) or case.line_matching(rf"\b{re.escape(model)}(?:Config)?::\w+\(")
+    count, making = is_filling.sum() / stretch.steps, rf"\b{re.escape(model)}(?:Config)?::\w+\("
+    line = _replacing_line(case, count / 2) or case.line_matching(making)
     yield Suspect(
         "repeated_work",
         f"makes {model or 'a module'} anew in each step, and fills its parameters with "
-        f"{counted(round(is_filling.sum() / stretch.steps), 'operation')}",
+        f"{counted(round(count), 'operation')}",
         "make it once, before the loop",
         case.time_saved(change),
         stack,
@@ -138,10 +139,11 @@ def _initialises(origin: Origin) -> bool:
     return any("::Uninitialized::" in frame.function for frame in origin.stack)
 
 
-def _replacing_line(case: Case) -> Frame | None:
-    """An assignment that launches nothing, and drops most tensors."""
+def _replacing_line(case: Case, least: float) -> Frame | None:
+    """An assignment that launches nothing, and drops at least so many tensors in a step."""
     busy = {frame for one in case.shares if one.origin for frame in one.origin.stack}
     drops = case.by_stack(case.asked[case.asked["work"] == Work.DROP])
-    counts = {own_frames(origin.stack)[0]: len(rows) for origin, rows in drops}
-    lines = (line for line in counts if line not in busy and assigned(line.text))
-    return max(lines, key=counts.__getitem__, default=None)
+    lines = (
+        own_frames(one.stack)[0] for one, rows in drops if len(rows) >= least * case.periods[2]
+    )
+    return next((line for line in lines if line not in busy and assigned(line.text)), None)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cubectl.profile.advice.case import Case
-from cubectl.profile.advice.stacks import (
-    own_frames,
-)
+from cubectl.profile.advice.stacks import own_frames
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.origins import Frame, Stack
 from cubectl.profile.model.pipeline import Doing
 from cubectl.profile.model.trace import Table, spans
 
 _FEWEST_SAMPLES = 4
+_NEAR_LINES = 10
 
 
 class Seen(NamedTuple):
@@ -41,3 +40,12 @@ def line_during(case: Case, quiet: Table, next_stack: Stack) -> Seen | None:
         if count >= _FEWEST_SAMPLES and 2 * count > lines.total():
             return Seen(line, by_line[line])
     return None
+
+
+def sleep_before(case: Case, next_stack: Stack) -> Seen | None:
+    """A thread that sleeps is not always sampled, so the sources are searched."""
+    if not (line := case.line_matching(r"\bsleep\(")):
+        return None
+    later = (one.line or 0 for one in own_frames(next_stack) if one.file == line.file)
+    is_near = any(0 < number - (line.line or 0) <= _NEAR_LINES for number in later)
+    return Seen(line, next_stack) if is_near else None
