@@ -100,6 +100,10 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         if has("sort"):
             burn.read(SORT, line(25), size=4096)
             burn.upload(SORT, line(25), size=4096)
+        for _ in range(3 if has("round trip") or has("next input") else 0):
+            burn.read(line(27), size=4096)
+            burn.upload(line(28 if has("round trip") else 26), size=4096)
+            burn.operate(line(29))
         if has("wide rows"):
             burn.operate(*in_the_model(54), shape=(1, 100_000))
         if has("narrow"):
@@ -201,6 +205,12 @@ def test_most_of_the_culprits_set_a_line_apart():
     training = [(line(30), line(20), MAIN)]
     assert setting_apart([(evaluation, 9), (metric, 2)], training) == line(21)
     assert setting_apart([(evaluation, 2), (metric, 2)], training) is None
+
+
+@pytest.mark.parametrize(("mistake", "goes_back"), [("round trip", True), ("next input", False)])
+def test_values_go_back_only_by_an_upload_further_down(mistake, goes_back):
+    first = explained(job(mistake)).findings[0]
+    assert (first.place.line, "uploads as much again" in first.evidence) == (27, goes_back)
 
 
 def test_a_long_row_is_reduced_on_the_device_only_with_autotune():

@@ -62,6 +62,12 @@ def setting_apart(culprits: Iterable[tuple[Stack, int]], others: Iterable[Stack]
     return next((line for line, weight in weights.most_common(1) if 2 * weight > total), None)
 
 
+def comes_before(one: Stack, other: Stack) -> bool:
+    """In the function where their own lines part."""
+    pairs = zip(reversed(own_frames(one)), reversed(own_frames(other)), strict=False)
+    return next(((a.line or 0) < (b.line or 0) for a, b in pairs if a != b), False)
+
+
 def in_a_module(stack: Stack) -> bool:
     return any(frame.module for frame in stack)
 

@@ -12,6 +12,7 @@ from cubectl.profile.advice.model import Kind
 from cubectl.profile.advice.stacks import (
     at,
     calls_a_tensor_method,
+    comes_before,
     in_a_library_s_module,
     own_frames,
 )
@@ -57,11 +58,11 @@ def waits_for_the_device(case: Case) -> Iterator[Suspect]:
         for doing in np.unique(rows["doing"]).tolist():
             site = _site(case, origin, rows[rows["doing"] == doing], calls)
             groups[site.purpose, own_frames(site.stacks[0])[0]].append(site)
+    special = {"large": _large_read, "saving": _large_read}
+    special |= {"detour": _detour, "round_trip": _round_trip}
     for (purpose, innermost), sites in groups.items():
         if purpose not in ("choice", "result"):
             lines = {case.line_to_change(site.stacks[0]) for site in sites}
-            special = {"large": _large_read, "saving": _large_read, "detour": _detour}
-            special["round_trip"] = _round_trip
             line = lines.pop() if len(lines) == 1 else innermost
             yield special.get(purpose, _needless_wait)(case, sites, line)
 
@@ -78,7 +79,7 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
         purpose = "saving"
     elif detour := _coming_back(case, rows):
         purpose, origin = "detour", detour
-    elif purpose == "values" and not (is_last or is_choice) and len(_sent_back(case, rows)):
+    elif purpose == "values" and not (is_last or is_choice) and _goes_back(case, origin, rows):
         purpose = "round_trip"
     elif rows["value"].mean() >= _LARGE_BYTES:
         purpose = "large"
@@ -99,6 +100,12 @@ def _coming_back(case: Case, reads: Table) -> Origin | None:
 
     uploads = by_call(case.doing(Doing.UPLOAD))
     return next((one for call, one in by_call(reads).items() if call in uploads), None)
+
+
+def _goes_back(case: Case, read: Origin, rows: Table) -> bool:
+    """An upload further up in the code is a loop's next input."""
+    senders = [origin.stack for origin, _ in case.by_stack(_sent_back(case, rows))]
+    return bool(senders) and not any(comes_before(one, read.stack) for one in senders)
 
 
 def _sent_back(case: Case, reads: Table) -> Table:
