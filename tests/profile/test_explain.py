@@ -213,6 +213,17 @@ def test_values_go_back_only_by_an_upload_further_down(mistake, goes_back):
     assert (first.place.line, "uploads as much again" in first.evidence) == (27, goes_back)
 
 
+@pytest.mark.parametrize(
+    ("device", "processors", "is_crowded"),
+    [("NVIDIA H100", 2, True), ("NVIDIA H100", 3, False), ("llvmpipe", 3, True)],
+)
+def test_waiting_less_gains_only_with_a_processor_for_each_thread(device, processors, is_crowded):
+    found = explained(job("check", "reload", device=device), processors=processors)
+    gains = {one.kind: one.gain_ns for one in found.findings}
+    assert gains["recurring_upload"]
+    assert (gains["read_back"] is None, bool(found.notes)) == (is_crowded, is_crowded)
+
+
 def test_a_long_row_is_reduced_on_the_device_only_with_autotune():
     untuned, tuned = (
         explained(job("logits", "wide rows", features=("fusion", *more))).findings[0]

@@ -23,7 +23,7 @@ def debug_build(case: Case) -> Iterator[Suspect]:
             "debug_build",
             f"Burn and CubeCL are not optimised, and the host works for "
             f"{format_duration(lost := case.time_saved(change))} a step",
-            "build with `--release`, and run `explain` again",
+            "build with `--release` and an `opt-level` above 0, and run `explain` again",
             lost,
             change=change,
             is_predictable=False,

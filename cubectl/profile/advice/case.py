@@ -43,6 +43,7 @@ class Circumstances:
     has_compilation_cache: bool | None = None
     better_device: str | None = None
     peak_gflops: float | None = None
+    processors: int | None = None
     find_line: Callable[[str, Sequence[str]], Frame | None] = field(default=lambda *_: None)
     """The one line of some of the project's files that matches a regular expression."""
 
@@ -90,6 +91,14 @@ class Case:
     @cached_property
     def memory(self) -> DeviceMemory | None:
         return memory_of(self.account.lane.whole, self.account.steps)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Burn's threads spin, so each needs a processor, as does a software device."""
+        if not self.graph or not self.circumstances.processors:
+            return False
+        servers = sum(one.role in ("fusion", "device") for one in self.graph.actors.values())
+        return self.circumstances.processors < 1 + servers + self.account.lane.whole.is_software
 
     @cached_property
     def trains(self) -> bool:

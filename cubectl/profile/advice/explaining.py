@@ -20,7 +20,7 @@ from cubectl.profile.advice import (
 )
 from cubectl.profile.advice.case import Case, Circumstances
 from cubectl.profile.advice.model import Explanation, Finding, Heavy, WhatIf
-from cubectl.profile.advice.suspect import Suspect
+from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.advice.what_if import Question, change_for
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.host.graph import Graph
@@ -31,7 +31,7 @@ from cubectl.profile.origins.shares import Part
 from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.findings import WORTH_ADVICE
 from cubectl.profile.timeline.model import DeviceTimeline
-from cubectl.units import format_duration
+from cubectl.units import counted, format_duration
 
 MOST_FINDINGS = 5
 _MOST_HEAVY = 3
@@ -65,6 +65,8 @@ _FINDERS = (
     from_timeline.timeline_findings,
     from_timeline.lone_compilation,
 )
+# They gain by letting threads work side by side, for which the replay gives each a processor.
+_OVERLAPPING = ("read_back", "sync", "loader")
 # A finding that another tells with its cause.
 _TOLD_BY = {
     "leak": {"kept_graph", "needless_autodiff"},
@@ -108,7 +110,7 @@ def explain(
             for question, change in zip(questions, changes, strict=True)
         ),
         heaviest=_heaviest(case),
-        notes=tuple(_doubts(case, recorded)),
+        notes=tuple(_doubts(case, recorded, ranked[:MOST_FINDINGS])),
     )
 
 
@@ -154,6 +156,8 @@ def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterat
 
 def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
     """None if it is not worth a change."""
+    if case.is_crowded and one.kind in _OVERLAPPING:
+        one = one._replace(is_predictable=False)
     gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
     most: float
     if one.change and case.graph:
@@ -213,7 +217,12 @@ def _share_between_steps(case: Case) -> float:
     return float(1 - (ends - starts).sum() / max(ends[-1] - starts[0], 1))
 
 
-def _doubts(case: Case, graph: Graph | None) -> Iterator[str]:
+def _doubts(case: Case, graph: Graph | None, findings: Sequence[Finding]) -> Iterator[str]:
+    if case.is_crowded and any(one.kind in _OVERLAPPING for one in findings):
+        yield (
+            f"with {counted(case.circumstances.processors or 0, 'processor')}, the threads cannot "
+            f"all run at once, so waiting less may even lose time; {MEASURE}"
+        )
     if (share := _share_between_steps(case)) > _MOST_BETWEEN_STEPS:
         yield (
             f"{share:.0%} of the time lies between the steps, and is not explained; if they are "

@@ -59,17 +59,19 @@ def _circumstances(inputs: Inputs, configuration: Configuration, device: str) ->
     better = next(filter(_DISCRETE.search, gpus), None) if _LESSER.search(device) else None
     project = configuration.project_folder
     is_here = folder.resolve().is_relative_to(project.resolve())
+    cpus = record.machine.get("cpus", "")
+    processors = int(cpus) if cpus.isdecimal() else None
+    known = Circumstances(better_device=better, peak_gflops=peak, processors=processors)
     if not is_here or not (project / "Cargo.toml").exists():
-        return Circumstances(better_device=better, peak_gflops=peak)
+        return known
     file = find_cubecl_file(configuration.release())
     logging = LOG_VARIABLE if os.environ.get(LOG_VARIABLE) not in (None, "", "0", "false") else None
     if file and file.get("profiling.logger.level") not in (None, "minimal", "disabled"):
         logging = f"[profiling] in {file.path.name}"
-    return Circumstances(
+    return replace(
+        known,
         logging=logging,
         has_compilation_cache=bool(file and file.get("compilation.cache")),
-        better_device=better,
-        peak_gflops=peak,
         find_line=lambda pattern, files: _only_line(project, pattern, files),
     )
 
