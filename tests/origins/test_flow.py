@@ -73,7 +73,7 @@ def test_uploads_are_equal_by_their_data_until_they_meet_an_older_tensor():
 @given(PROGRAMS)
 def test_no_turn_uses_the_result_of_another(program):
     flow = flow_of(program)
-    turns = list(flow.turns([cause == 1 for cause, *_ in program]))
+    turns = flow.turns([cause == 1 for cause, *_ in program])
     for turn, ancestors in zip(turns, ancestors_of(flow), strict=True):
         others = [turns[one] for one in ancestors if turns[one]] if turn else []
         assert all(one == turn for one in others if one.first == turn.first)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubectl.profile.advice import batching, feeding, looping, repeating, waiting
+from cubectl.profile.advice import batching, feeding, repeating, waiting
 from cubectl.profile.advice.case import Case, Circumstances
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.model.origins import main_origin
@@ -225,8 +225,8 @@ def suspects():
     [account] = accounts_of(trace := read(Path("runs/latest")))
     graph = graph_of(trace, account.steps, account.lane.place)
     case = Case(account, device_timeline(account), graph, Circumstances())
-    finders = [batching.independent_turns, repeating.same_results, repeating.new_models]
-    finders += [feeding.uploads, looping.small_operations, waiting.waits_for_the_device]
+    finders = [batching.loops_within_a_step, repeating.same_results, repeating.new_models]
+    finders += [feeding.uploads, waiting.waits_for_the_device]
     return [one for finder in finders for one in finder(case)]
 
 

@@ -9,16 +9,23 @@ from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.computing import filled_shares
 from cubectl.profile.advice.looping import TINY_NS, needless_waits, small_operations
 from cubectl.profile.advice.stacks import among, calls_a_tensor_method
-from cubectl.profile.advice.stretch import MOST, flops_of, name_of
+from cubectl.profile.advice.stretch import MOST, name_of
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.model.launches import Integers
-from cubectl.profile.model.origins import Origin, own_frame
+from cubectl.profile.model.origins import Frame, Origin, own_frame
 from cubectl.profile.model.pipeline import Doing
 
 _FEWEST_TURNS = 4
 
 
-def independent_turns(case: Case) -> Iterator[Suspect]:
+def loops_within_a_step(case: Case) -> Iterator[Suspect]:
+    """Short ones show in the order of operations alone, and the others only in their flow."""
+    short = list(small_operations(case))
+    yield from short
+    yield from _independent_turns(case, {one.line for one in short})
+
+
+def _independent_turns(case: Case, told: set[Frame | None]) -> Iterator[Suspect]:
     # Micro-batches are meant to be apart.
     if not (stretch := case.stretch) or len(case.doing(Doing.BACKWARD)) > 1.5 * case.periods[2]:
         return
@@ -28,9 +35,8 @@ def independent_turns(case: Case) -> Iterator[Suspect]:
     is_cut &= counts >= MOST * _FEWEST_TURNS * stretch.steps
     if not is_cut.any():
         return
-    turns = list(stretch.flow.turns((is_cut * (stretch.calls + 1)).tolist()))
+    turns = stretch.flow.turns((is_cut * (stretch.calls + 1)).tolist())
     loops = np.array([stretch.calls[one.first] if one else -1 for one in turns])
-    told = {one.line for one in small_operations(case)}
     for loop in np.unique(loops[loops >= 0]).tolist():
         is_cutting = is_cut & (stretch.calls == loop)
         sizes = Counter(turn.first for at in np.flatnonzero(is_cutting) if (turn := turns[at]))
@@ -39,7 +45,7 @@ def independent_turns(case: Case) -> Iterator[Suspect]:
         cut, each = stretch.origins(is_cutting)[0], round(is_body.sum() / stretch.steps)
         # A recurrence also cuts its input up, but computes nothing from one piece alone.
         computes = any(one.weight and name_of(one) != "Slice" for one in body)
-        is_new = own_frame(cut.stack) not in told or any(map(flops_of, body))
+        is_new = own_frame(cut.stack) not in told or any(one.flops for one in body)
         if round(count) >= _FEWEST_TURNS and computes and is_new:
             starts = stretch.flow.operations["time"][is_cutting]
             yield _as_one_batch(case, cut, body, round(count), each, starts)

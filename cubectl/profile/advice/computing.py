@@ -161,11 +161,12 @@ def _odd_size(origin: Origin | None) -> int | None:
 
 def busiest_line(case: Case) -> Iterator[Suspect]:
     """Where issuing launches bounds the step, the line that costs the host most."""
-    if not case.graph or not (host := host_time(case.graph)).lines:
-        return
-    # Kernels can fill most of a step, and yet wait for each launch.
     bound = case.timeline.verdict.bound
-    if bound != "launches" and not (bound == "kernels" and host.bound in ("fusion", "device")):
+    if not case.graph or bound not in ("launches", "kernels"):
+        return
+    host = host_time(case.graph)
+    # Kernels can fill most of a step, and yet wait for each launch.
+    if not host.lines or (bound == "kernels" and host.bound not in ("fusion", "device")):
         return
     place = host.lines[0].place
     own = [one for one in case.shares if one.origin and one.origin.place == place]

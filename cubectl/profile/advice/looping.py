@@ -36,7 +36,7 @@ class _Loop(NamedTuple):
 
     @property
     def has_flops(self) -> bool:
-        return any(one.operation and one.operation.flops for one in self.body)
+        return any(one.flops for one in self.body)
 
     def is_joined_by(self, origin: Origin) -> bool:
         """As `cat` or `stack` joins the turns' results, in a function that the loop is in."""

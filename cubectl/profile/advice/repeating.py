@@ -16,7 +16,7 @@ from cubectl.profile.advice.stacks import (
     in_a_module,
     own_frames,
 )
-from cubectl.profile.advice.stretch import MOST, Stretch, flops_of, name_of
+from cubectl.profile.advice.stretch import MOST, Stretch, name_of
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.model.origins import Frame, Origin, Stack
 from cubectl.profile.model.pipeline import Doing, Work
@@ -44,8 +44,8 @@ def same_results(case: Case) -> Iterator[Suspect]:
         line, heaviest = max(found_here, key=lambda pair: _weight(pair[1]))
         origins = [origin for _, origin in found_here]
         # A benchmark runs its whole model on one input.
-        is_model = any(flops_of(one) and in_a_module(one.stack) for one in origins)
-        if not _weight(heaviest) or (is_model and not any(map(flops_of, changing))):
+        is_model = any(one.flops and in_a_module(one.stack) for one in origins)
+        if not _weight(heaviest) or (is_model and not any(one.flops for one in changing)):
             continue
         test = among(origins)
         count = round((stretch.where(test) & stretch.is_forward).sum() / stretch.steps)

@@ -72,14 +72,17 @@ def in_a_module(stack: Stack) -> bool:
     return any(frame.module for frame in stack)
 
 
+def _below_own_lines(stack: Stack) -> Stack:
+    return tuple(takewhile(lambda frame: not frame.is_own, stack))
+
+
 def in_a_library_s_module(stack: Stack) -> bool:
-    """Below the user's innermost line."""
-    return in_a_module(tuple(takewhile(lambda frame: not frame.is_own, stack)))
+    return in_a_module(_below_own_lines(stack))
 
 
 def calls_a_tensor_method(stack: Stack) -> bool:
     """Right from the user's innermost line."""
-    inner = list(takewhile(lambda frame: not frame.is_own, stack))
+    inner = _below_own_lines(stack)
     return bool(inner) and inner[-1].function.startswith("burn_tensor::")
 
 

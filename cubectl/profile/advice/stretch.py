@@ -53,7 +53,3 @@ class Stretch:
 
 def name_of(origin: Origin) -> str:
     return origin.operation.name if origin.operation else "Custom"
-
-
-def flops_of(origin: Origin) -> int:
-    return origin.operation.flops if origin.operation else 0

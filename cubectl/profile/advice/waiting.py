@@ -158,8 +158,7 @@ def _without(case: Case, sites: list[_Site], *more: Stack) -> Change:
     is_there = at([*more, *(stack for site in sites for stack in site.stacks)])
 
     def test(origin: Origin) -> bool:
-        has_flops = origin.operation and origin.operation.flops
-        return is_there(origin) and not has_flops and not in_a_library_s_module(origin.stack)
+        return is_there(origin) and not origin.flops and not in_a_library_s_module(origin.stack)
 
     return case.scaled(test, 0)._replace(dropped=case.waits_of(test))
 

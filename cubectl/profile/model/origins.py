@@ -100,6 +100,10 @@ class Origin:
     def weight(self) -> int:
         return self.operation.weight if self.operation else 1
 
+    @property
+    def flops(self) -> int:
+        return self.operation.flops if self.operation else 0
+
 
 Cause = tuple[Origin, ...]
 """One origin, or those of the operations that were fused into one kernel. Empty if not known."""

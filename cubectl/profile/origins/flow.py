@@ -1,6 +1,6 @@
 """Which operation's result each operation takes, and what follows from that."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ class Flow:
             lengths.append(1 + max(before, default=0) if is_chosen else 0)
         return max(lengths, default=0)
 
-    def turns(self, cuts: Sequence[Hashable]) -> Iterator[Turn | None]:
+    def turns(self, cuts: Sequence[Hashable]) -> list[Turn | None]:
         """For each operation, the one turn of a loop that it depends on. `cuts` is true, and names
         the call, for those that cut a piece from a tensor in each turn."""
         latest: dict[Hashable, Turn] = {}
@@ -93,4 +93,4 @@ class Flow:
                 turn = latest[key] = before._replace(ordinal=before.ordinal + 1)
             turns.append(turn)
             joins.append(join)
-            yield turn
+        return turns
