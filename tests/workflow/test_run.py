@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cubectl.workflow.recording.provenance import usable_cpus
 from tests.support import CUBECTL, RECORDINGS
 
 LAUNCH = 'echo "| 2ms        | Gelu | f32" >> "$CUBECL_DEBUG_LOG"'
@@ -46,6 +47,20 @@ def test_the_record_has_provenance_and_no_foreign_variable(cubectl, monkeypatch,
     assert record["variables"].keys() == {"CUBECL_AUTOTUNE_LEVEL", "CUBECL_DEBUG_OPTION"}
     assert record["repeats"][0]["wall_ns"] > 0
     assert "hunter2" not in json.dumps(record)
+
+
+def test_the_record_counts_the_processors_that_taskset_leaves():
+    one = str(min(os.sched_getaffinity(0)))
+    subprocess.run(["taskset", "-c", one, *CUBECTL, "run", "-o", "mine", *sh(LAUNCH)], check=True)
+    assert record_of("mine")["machine"]["usable_cpus"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("text", "most"), [("150000 100000\n", 1), ("50000 100000\n", 1), ("max 100000\n", 4096)]
+)
+def test_a_container_s_quota_limits_the_processors(text, most):
+    Path("cpu.max").write_text(text)
+    assert usable_cpus(Path("cpu.max")) == min(most, len(os.sched_getaffinity(0)))
 
 
 @pytest.mark.parametrize(

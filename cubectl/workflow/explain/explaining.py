@@ -59,7 +59,7 @@ def _circumstances(inputs: Inputs, configuration: Configuration, device: str) ->
     better = next(filter(_DISCRETE.search, gpus), None) if _LESSER.search(device) else None
     project = configuration.project_folder
     is_here = folder.resolve().is_relative_to(project.resolve())
-    cpus = record.machine.get("cpus", "")
+    cpus = record.machine.get("usable_cpus", record.machine.get("cpus", ""))
     processors = int(cpus) if cpus.isdecimal() else None
     known = Circumstances(better_device=better, peak_gflops=peak, processors=processors)
     if not is_here or not (project / "Cargo.toml").exists():
