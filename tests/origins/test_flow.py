@@ -21,15 +21,21 @@ def tensors_of(program):
     return [[max(OLD + at - back, 0) for back in backs] for at, (*_, backs) in enumerate(program)]
 
 
-def flow_of(program, threads=1):
+def flow_of(program, threads=1, handovers=0):
     """The rows of threads may interleave, and only an operation's last row has its scalars."""
     rows = []
+
+    def handed_over(tensor, at):
+        for _ in range(handovers):
+            rows.append((at, at % threads, 0, alias := 1000 + len(rows), 0, tensor, NO_TENSOR))
+            tensor = alias
+        return tensor
+
     for at, ((cause, scalar, _), inputs) in enumerate(
         zip(program, tensors_of(program), strict=True)
     ):
-        pairs = [
-            [*inputs[n : n + 2], NO_TENSOR, NO_TENSOR][:2] for n in range(0, len(inputs) or 1, 2)
-        ]
+        ids = [handed_over(one, at) for one in inputs]
+        pairs = [[*ids[n : n + 2], NO_TENSOR, NO_TENSOR][:2] for n in range(0, len(ids) or 1, 2)]
         for pair in pairs:
             scalars = scalar if pair is pairs[-1] else 100 + at
             rows.append((at, at % threads, cause, OLD + at, scalars, *pair))
@@ -43,10 +49,10 @@ def ancestors_of(flow):
     return found
 
 
-@given(PROGRAMS, st.integers(1, 3))
-def test_each_input_is_led_back_to_its_operation(program, threads):
+@given(PROGRAMS, st.integers(1, 3), st.integers(0, 2))
+def test_each_input_is_led_back_to_its_operation(program, threads, handovers):
     expected = [[one - OLD if one >= OLD else ~one for one in own] for own in tensors_of(program)]
-    assert flow_of(program, threads).inputs == expected
+    assert flow_of(program, threads, handovers).inputs == expected
 
 
 @given(PROGRAMS, st.sets(st.integers(0, 29)))

@@ -242,6 +242,7 @@ def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
         ("head-loop", "mistake: head-loop", "a loop of 8 turns cuts"),
         ("sample-loop", "mistake: sample-loop", "a loop of 4 turns cuts"),
         ("same-prompt", "mistake: same-prompt", "computes the same"),
+        ("same-prompt --elsewhere", "mistake: same-prompt", "computes the same"),
         ("new-model", "mistake: new-model", "makes Encoder anew"),
         ("round-trip", "mistake: round-trip", "reads 16.0 KiB a step back, and uploads"),
         ("lookalikes", "encoder: recurrence", "small operations"),

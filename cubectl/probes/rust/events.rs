@@ -63,6 +63,8 @@ pub const OPERATION: u32 = 40;
 /// An output, a hash of the scalars, and two inputs or `NO_TENSOR`. Further inputs repeat it.
 pub const OPERANDS: u32 = 41;
 pub const NO_TENSOR: u64 = u64::MAX;
+/// The id under which this thread uses another's tensor, and that tensor's own.
+pub const SHARE: u32 = 42;
 /// Scope: the first output of its first operation. Fusion runs some operations.
 pub const BLOCK: u32 = 43;
 /// The first output of a further operation of the block.

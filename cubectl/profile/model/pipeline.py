@@ -114,6 +114,7 @@ BUFFER = np.dtype(
 NODE = np.dtype([("time", "i8"), *_WHO, ("used_up", "?")])
 # What an operation takes and gives, by tensor ids. Further inputs have rows with the same `output`,
 # of which the last has the hash of the `scalars`. Only fusion has such operations.
+# A row with no cause is none: its `output` is the id under which a thread uses another's `left`.
 OPERANDS = np.dtype(
     [("time", "i8"), *_WHO, *[(name, "i8") for name in ("output", "scalars", "left", "right")]]
 )

@@ -30,6 +30,10 @@ class Flow:
 
     @classmethod
     def of(cls, rows: Table) -> "Flow":
+        shared, rows = rows[rows["cause"] == 0], rows[rows["cause"] != 0]
+        own_ids: dict[int, int] = {}
+        for alias, tensor in np.sort(shared[["output", "left"]]).tolist():
+            own_ids[alias] = own_ids.get(tensor, tensor)
         rows = rows[np.argsort(rows["thread"], kind="stable")]
         goes_on = (np.diff(rows["output"]) == 0) & (np.diff(rows["thread"]) == 0)
         stops = np.flatnonzero(np.append(~goes_on, True)[: len(rows)]) + 1
@@ -42,6 +46,7 @@ class Flow:
             zip(starts.tolist(), stops.tolist(), operations["output"].tolist(), strict=True)
         ):
             taken = (one for pair in tensors[start:stop] for one in pair if one != NO_TENSOR)
+            taken = (own_ids.get(one, one) for one in taken)
             inputs.append([makers.get(one, ~one) for one in taken])
             makers[output] = number
         return cls(operations, inputs)

@@ -85,7 +85,7 @@ fn lookalikes(input: Tensor<3>, cell: &Linear, rotary: &RotaryEncoding, step: us
 pub fn run(options: &Options, device: &Device) {
     let shape = [options.batch, options.sequence, options.width];
     let mut model = Encoder::new(options, device);
-    let prompt = Tensor::<3>::from_data(data(0, shape), device);
+    let prompt = options.somewhere(|| Tensor::<3>::from_data(data(0, shape), device));
     let mut context = model.forward(prompt.clone(), options);
     let cell = LinearConfig::new(options.width, options.width).init(device);
     let rotary = RotaryEncodingConfig::new(options.sequence, options.width).init(device);

@@ -37,6 +37,14 @@ impl Options {
         position(&self.words, name).is_some()
     }
 
+    /// With `--elsewhere`, in another thread.
+    pub fn somewhere<T: Send>(&self, make: impl FnOnce() -> T + Send) -> T {
+        match self.has("elsewhere") {
+            true => std::thread::scope(|scope| scope.spawn(make).join().unwrap()),
+            false => make(),
+        }
+    }
+
     /// With `--memory`, prints Burn's own count of the bytes in use, once the device is idle.
     pub fn report_memory(&self, moment: &str, device: &Device) {
         if self.has("memory") {

@@ -44,8 +44,7 @@ impl Thread {
             TOUCH_BUFFER | TOUCH_TENSOR => self.touch(event, call),
             WANTS_TEXT | TEXT | WANTS_PATHS | PATH => self.define(event, call),
             ALLOCATE | FREE => self.change_buffer(event, call),
-            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT if is_on() => self.mark(event, call),
-            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT => {}
+            SEND | SCHEDULE | ENCODE | MEMBER | NODE | CONTENT | SHARE => self.mark(event, call),
             // A future may end on another thread, so it has no part in the context.
             AWAIT => self.begin_span(call),
             _ if event == AWAIT | END => self.end_span(AWAIT, call),
@@ -79,6 +78,7 @@ impl Thread {
     fn mark(&mut self, event: u32, call: &mut Call) {
         let [first, second, third, _] = call.arguments;
         match event {
+            _ if !is_on() => {}
             SEND => {
                 let (cause, context) = (self.cause(), self.context);
                 let ticket = Ticket::new(cause, self.index, context.is_trial, context.is_settled);
@@ -99,6 +99,13 @@ impl Thread {
                 let (print, cause) = (fingerprint(unsafe { text(first, second) }), self.cause());
                 self.emit_span(CONTENT, [self.last; 2], print, cause);
             }
+            SHARE => {
+                let who = pair(0, self.index);
+                self.emit(
+                    Kind::Operands,
+                    [self.last, who, first, 0, second, NO_TENSOR],
+                );
+            }
             NODE if second != 0 => {
                 let origin = self.capture(0, 0);
                 locked(&NODES.0).insert(first, origin);
@@ -110,7 +117,7 @@ impl Thread {
 
     /// In its operation's scope, which has no cause if it began before the window opened.
     fn emit_operands(&self, call: &Call) {
-        if let Some(cause) = self.context.cause.filter(|_| is_on()) {
+        if let Some(cause @ 1..) = self.context.cause.filter(|_| is_on()) {
             let ([output, scalars, left, right], who) = (call.arguments, pair(cause, self.index));
             let scalars = if scalars == 0 {
                 0

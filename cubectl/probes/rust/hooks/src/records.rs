@@ -38,7 +38,7 @@ pub enum Kind {
     Node = 60,
     /// time, nanoseconds in the hooks since the last such item | thread
     Cost = 61,
-    /// time, origin | thread, and the arguments of `OPERANDS`
+    /// time, origin | thread, and the arguments of `OPERANDS`. With no origin, it is a `SHARE`.
     Operands = 62,
 }
 
