@@ -39,6 +39,7 @@ MISTAKES = {
     "reload": ("server", []),
     "history": ("server", []),
     "head-loop": ("encoder", []),
+    "head-layers": ("encoder", []),
     "sample-loop": ("encoder", []),
     "same-prompt": ("encoder", []),
     "new-model": ("encoder", []),

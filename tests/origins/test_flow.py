@@ -85,6 +85,14 @@ def test_no_turn_uses_the_result_of_another(program):
         assert all(one == turn for one in others if one.first == turn.first)
 
 
+@given(PROGRAMS)
+def test_operations_of_one_call_share_the_result_that_they_start_from(program):
+    starts = [(one[0], own[:1]) for one, own in zip(program, tensors_of(program), strict=True)]
+    expected = [starts.count(one) if one[1] >= [OLD] else 0 for one in starts]
+    calls = np.array([cause for cause, *_ in program], np.int64)
+    assert flow_of(program).shares_its_input(calls).tolist() == expected
+
+
 def test_a_state_that_is_carried_on_ends_the_turns():
     def labelled(carries):
         program = []

@@ -240,6 +240,7 @@ def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
     ("flag", "comment", "words"),
     [
         ("head-loop", "mistake: head-loop", "a loop of 8 turns cuts"),
+        ("head-layers", "mistake: head-layers", "a loop of 8 turns starts each from"),
         ("sample-loop", "mistake: sample-loop", "a loop of 4 turns cuts"),
         ("same-prompt", "mistake: same-prompt", "computes the same"),
         ("same-prompt --elsewhere", "mistake: same-prompt", "computes the same"),

@@ -153,7 +153,9 @@ class Case:
         start = end - round((end - start) * max(_FEWEST_STEPS / steps, 1))
         is_own = np.array([one.process == self.account.lane.place[0] for one in self.hooks.threads])
         rows = rows[(rows["time"] >= start) & (rows["time"] < end) & is_own[rows["thread"]]]
-        return Stretch(rows, max(steps, _FEWEST_STEPS), self.origin) if rows["cause"].any() else None
+        if not rows["cause"].any():
+            return None
+        return Stretch(rows, max(steps, _FEWEST_STEPS), self.origin)
 
     def line_matching(self, pattern: str) -> Frame | None:
         """The one line that does, in the files that the steps' work comes from."""

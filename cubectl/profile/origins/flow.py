@@ -78,6 +78,13 @@ class Flow:
             lengths.append(1 + max(before, default=0) if is_chosen else 0)
         return max(lengths, default=0)
 
+    def shares_its_input(self, calls: Integers) -> Integers:
+        """For each operation, how many of its call start from the same recent result."""
+        firsts = np.array([inputs[0] if inputs else -1 for inputs in self.inputs], np.int64)
+        keys = calls * (len(firsts) + 1) + np.maximum(firsts, -1) + 1
+        _, ids, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return np.where(firsts >= 0, counts[ids], 0)
+
     def turns(self, cuts: Sequence[Hashable]) -> list[Turn | None]:
         """For each operation, the one turn of a loop that it depends on. `cuts` is true, and names
         the call, for those that cut a piece from a tensor in each turn."""

@@ -16,6 +16,8 @@ struct Attention {
     query: Linear,
     key: Linear,
     value: Linear,
+    /// The same three for each head by itself.
+    heads: Vec<[Linear; 3]>,
 }
 
 #[derive(Module, Debug)]
@@ -29,6 +31,14 @@ fn attend<const D: usize>([query, key, value]: [Tensor<D>; 3]) -> Tensor<D> {
 
 impl Attention {
     fn forward(&self, input: Tensor<3>, options: &Options) -> Tensor<3> {
+        if options.has("head-layers") {
+            let head = |[query, key, value]: &[Linear; 3]| {
+                let asked = query.forward(input.clone()); // mistake: head-layers
+                let offered = key.forward(input.clone());
+                attend([asked, offered, value.forward(input.clone())])
+            };
+            return Tensor::cat(self.heads.iter().map(head).collect(), 2);
+        }
         let [batch, length, width] = input.dims();
         let parts = [&self.query, &self.key, &self.value].map(|layer| layer.forward(input.clone()));
         let size = width / HEADS;
@@ -43,8 +53,12 @@ impl Attention {
 
 impl Encoder {
     fn new(options: &Options, device: &Device) -> Self {
-        let linear = || LinearConfig::new(options.width, options.width).init(device);
-        let block = |_| Attention { query: linear(), key: linear(), value: linear() };
+        let linear = |parts| LinearConfig::new(options.width, options.width / parts).init(device);
+        let block = |_| {
+            let count = if options.has("head-layers") { HEADS } else { 0 };
+            let heads = (0..count).map(|_| [HEADS; 3].map(linear)).collect();
+            Attention { query: linear(1), key: linear(1), value: linear(1), heads }
+        };
         Self { blocks: (0..options.layers).map(block).collect() }
     }
 
