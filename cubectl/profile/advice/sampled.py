@@ -30,6 +30,8 @@ def line_during(case: Case, quiet: Table, next_stack: Stack) -> Seen | None:
         own = own[Intervals.union(spans(quiet[quiet["thread"] == thread])).hold(own["start"])]
         stacks.update(one.stack for one in map(case.origin, own["cause"].tolist()) if one)
     shared = {frame.function for frame in own_frames(next_stack)}
+    # A sample that ends at one of these has lost a frame.
+    callers = own_frames(next_stack)[1:]
     lines, by_line = Counter[Frame](), dict[Frame, Stack]()
     for stack, count in stacks.most_common():
         frames = own_frames(stack)
@@ -37,7 +39,8 @@ def line_during(case: Case, quiet: Table, next_stack: Stack) -> Seen | None:
             lines[line] += count
             by_line.setdefault(line, stack)
     for line, count in lines.most_common(1):
-        if count >= _FEWEST_SAMPLES and 2 * count > lines.total():
+        is_cut = line in callers and own_frames(by_line[line])[0] == line
+        if count >= _FEWEST_SAMPLES and 2 * count > lines.total() and not is_cut:
             return Seen(line, by_line[line])
     return None
 

@@ -1,6 +1,5 @@
 //! Burn's learner trains a small convolutional classifier, fed by loader threads.
 
-use std::hint::black_box;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -33,11 +32,12 @@ struct Batch {
 
 struct Images(&'static Options);
 
-/// Stands for decoding and augmenting a batch.
+/// Stands for decoding and augmenting a batch. Its time is in the C library, which makes no frames.
+#[inline(always)]
 fn augment(micros: usize) {
     let until = Instant::now() + Duration::from_micros(micros as u64);
     while Instant::now() < until {
-        black_box(values(0, 64));
+        (0..64).for_each(|at| _ = std::hint::black_box((at as f32).powf(micros as f32 * 1e-6)));
     }
 }
 

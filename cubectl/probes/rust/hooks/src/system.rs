@@ -124,19 +124,28 @@ pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
 #[derive(Default)]
 struct Program {
     bias: u64,
-    size: u64,
+    code: [u64; 2],
+}
+
+impl Program {
+    #[inline(always)]
+    fn offset_of(&self, address: usize) -> Option<u64> {
+        let ([start, end], offset) = (self.code, (address as u64).wrapping_sub(self.bias));
+        (start..end).contains(&offset).then_some(offset)
+    }
 }
 
 static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
+    const LOADED: u32 = 1;
+    const EXECUTABLE: u32 = 1;
     extern "C" fn first(object: &Object, _: usize, program: &mut Program) -> c_int {
         // SAFETY: the loader says how many headers there are.
         let headers = unsafe { std::slice::from_raw_parts(object.headers, object.count.into()) };
         program.bias = object.bias;
-        program.size = headers
-            .iter()
-            .map(|each| each.address + each.size)
-            .max()
-            .unwrap_or(0);
+        let is_code = |each: &&ProgramHeader| each.kind == LOADED && each.flags & EXECUTABLE != 0;
+        let code = headers.iter().filter(is_code);
+        let ends = code.flat_map(|each| [each.address, each.address + each.size]);
+        program.code = [ends.clone().min(), ends.max()].map(Option::unwrap_or_default);
         1
     }
     let mut program = Program::default();
@@ -191,8 +200,8 @@ pub unsafe fn walk_interrupted(
     if !stack.contains(&top) {
         return;
     }
-    let (used, offset) = (top..stack.end, (counter as u64).wrapping_sub(PROGRAM.bias));
-    if offset < PROGRAM.size {
+    let (used, inside) = (top..stack.end, PROGRAM.offset_of(counter));
+    if let Some(offset) = inside {
         visit(offset + 1); // As a return address, which follows its instruction.
     }
     // The C library has other uses for the frame pointer. Then the nearest chain of frames counts.
@@ -202,7 +211,14 @@ pub unsafe fn walk_interrupted(
         depth >= 4
     };
     let searched = (top..top + SEARCHED_BYTES).step_by(8);
-    if let Some(frame) = [frame].into_iter().chain(searched).find(is_chain) {
+    if let Some(frame) = [frame].into_iter().chain(searched.clone()).find(is_chain) {
+        // A function of the C library makes no frame, so the chain leaves out the one that called it.
+        let below = searched.take_while(|at| *at < frame && inside.is_none());
+        // SAFETY: these words lie between the stack pointer and a frame.
+        let mut words = below.map(|at| unsafe { (at as *const usize).read_volatile() });
+        if let Some(offset) = words.find_map(|word| PROGRAM.offset_of(word)) {
+            visit(offset);
+        }
         walk_from(frame, &used, visit);
     }
 }
@@ -217,8 +233,7 @@ fn walk_from(mut frame: usize, stack: &Range<usize>, mut visit: impl FnMut(u64))
         }
         // SAFETY: the two words lie in the used part of this thread's stack.
         let [outer, address] = unsafe { (frame as *const [usize; 2]).read_volatile() };
-        let offset = (address as u64).wrapping_sub(program.bias);
-        if offset < program.size {
+        if let Some(offset) = program.offset_of(address) {
             visit(offset);
         }
         (lowest, frame) = (frame + 16, outer);
