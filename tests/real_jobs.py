@@ -30,6 +30,7 @@ MISTAKES = {
     "odd-width": ("accumulation", []),
     "micro-read": ("accumulation", []),
     "kept-graph": ("accumulation", ["evaluate"]),
+    "thawed-teacher": ("accumulation", ["teacher"]),
     "growing-cache": ("decoder", []),
     "layer-check": ("decoder", []),
     "autodiff": ("decoder", []),

@@ -93,6 +93,16 @@ def test_operations_of_one_call_share_the_result_that_they_start_from(program):
     assert flow_of(program).shares_its_input(calls).tolist() == expected
 
 
+@given(PROGRAMS)
+def test_what_an_operation_needs_leads_to_it(program):
+    flow, chosen = flow_of(program), [at for at, one in enumerate(program) if one[0] == 1]
+    is_chosen, ancestors = np.isin(range(len(program)), chosen), ancestors_of(flow)
+    needed = {one for at in chosen for one in (at, *ancestors[at])}
+    assert set(np.flatnonzero(flow.leads_to(is_chosen))) == needed
+    taken = {one - OLD for at in chosen for one in tensors_of(program)[at] if one >= OLD}
+    assert set(np.flatnonzero(flow.is_taken_by(is_chosen))) == taken
+
+
 def test_a_state_that_is_carried_on_ends_the_turns():
     def labelled(carries):
         program = []

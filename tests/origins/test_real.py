@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubectl.profile.advice import batching, feeding, repeating, waiting
+from cubectl.profile.advice import batching, feeding, gradients, repeating, waiting
 from cubectl.profile.advice.case import Case, Circumstances
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.model.origins import main_origin
@@ -226,7 +226,7 @@ def suspects():
     graph = graph_of(trace, account.steps, account.lane.place)
     case = Case(account, device_timeline(account), graph, Circumstances())
     finders = [batching.loops_within_a_step, repeating.same_results, repeating.new_models]
-    finders += [feeding.uploads, waiting.waits_for_the_device]
+    finders += [feeding.uploads, gradients.unused_gradients, waiting.waits_for_the_device]
     return [one for finder in finders for one in finder(case)]
 
 
@@ -234,6 +234,13 @@ def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
     record("accumulation --layers 1 --row-loop")
     [loop] = (one for one in suspects() if one.kind == "small_launches")
     assert (vars(loop.line.place), loop.is_predictable) == (place("mistake: row-loop"), True)
+
+
+@pytest.mark.parametrize("flag", ["teacher", "thawed-teacher"])
+def test_gradients_that_no_optimizer_takes_name_their_module_s_call(record, flag):
+    record(f"accumulation --layers 1 --{flag}")
+    places = [vars(one.line.place) for one in suspects() if one.kind == "unused_gradients"]
+    assert places == [place("mistake: thawed-teacher")] * (flag != "teacher")
 
 
 @pytest.mark.parametrize(
@@ -246,6 +253,7 @@ def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
         ("same-prompt --elsewhere", "mistake: same-prompt", "computes the same"),
         ("new-model", "mistake: new-model", "makes Encoder anew"),
         ("round-trip", "mistake: round-trip", "reads 16.0 KiB a step back, and uploads"),
+        ("table-read", "encoder: table", "reads a value back once"),
         ("lookalikes", "encoder: recurrence", "small operations"),
     ],
 )

@@ -19,6 +19,7 @@ Kind = Literal[
     "changing_shapes",
     "kept_graph",
     "needless_autodiff",
+    "unused_gradients",
     "few_blocks",
     "slow_matmul",
     "small_launches",

@@ -49,7 +49,7 @@ def same_results(case: Case) -> Iterator[Suspect]:
             continue
         test = among(origins)
         count = round((stretch.where(test) & stretch.is_forward).sum() / stretch.steps)
-        lines = sorted({frame.line or 0 for frame, _ in found_here})
+        lines = sorted({frame.line or 0 for frame, origin in found_here if _weight(origin)})
         where = "" if len(lines) == 1 else f" on lines {_listed(lines)}"
         change = case.scaled(test, 0)
         yield Suspect(
@@ -117,7 +117,7 @@ def new_models(case: Case) -> Iterator[Suspect]:
         return
     is_filling = stretch.where(lambda one: one.place and _initialises(one))
     # A layer that is first used in mid-run is filled once.
-    if len(np.unique(stretch.step_numbers[is_filling])) < MOST * stretch.steps:
+    if not stretch.is_in_most_steps(is_filling):
         return
     stack, change = stretch.origins(is_filling)[0].stack, case.scaled(_initialises, 0)
     model = next((frame.module for frame in reversed(stack) if frame.module), "")

@@ -39,9 +39,16 @@ class Stretch:
 
     @cached_property
     def step_numbers(self) -> Integers:
-        """Roughly: as if all steps were equally long."""
-        times = self.flow.operations["time"] - self.flow.operations["time"][0]
-        return np.asarray(times * (self.steps / (times[-1] + 1)), np.int64)
+        """Roughly: as if all steps had equally many operations. Their times differ far more."""
+        return np.asarray(np.arange(len(self.calls)) * (self.steps / len(self.calls)), np.int64)
+
+    def is_in_most_steps(self, chosen: NDArray[np.bool_]) -> bool:
+        return len(np.unique(self.step_numbers[chosen])) >= MOST * self.steps
+
+    def whole_origins(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The operations of origins that make hardly any but chosen ones."""
+        counts = np.bincount(self._ids, chosen)
+        return np.asarray((counts >= MOST * np.bincount(self._ids))[self._ids])
 
     def whole_calls(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The operations of calls that are made of chosen ones. The user can change no less."""

@@ -16,6 +16,7 @@ from cubectl.profile.advice.stacks import (
     in_a_library_s_module,
     own_frames,
 )
+from cubectl.profile.advice.stretch import name_of
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
@@ -71,6 +72,7 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
     steps = case.periods[2]
     asking, computing = _lead_up(case, rows[-1], calls)
     is_last = len(rows) / steps < 1.5 and _ends_the_step(case, rows, calls)
+    is_last = is_last and not _looks_up(case, origin)
     is_choice = computing and _CHOOSING.search(computing.name)
     purpose: Purpose = "scalar" if rows["value"].max() <= _SCALAR_BYTES else "values"
     if rows["doing"][0] == Doing.SYNC:
@@ -88,6 +90,15 @@ def _site(case: Case, origin: Origin, rows: Table, calls: Table) -> _Site:
     if is_last and not case.trains and purpose not in ("large", "detour"):
         purpose = "result"
     return _Site(purpose, (*asking, origin.stack), rows, computing)
+
+
+def _looks_up(case: Case, read: Origin) -> bool:
+    """Its line reads a piece of a tensor that no step has made, so that is no step's result."""
+    if not (stretch := case.stretch):
+        return False
+    is_there = stretch.where(at([read.stack]))
+    names = set(map(name_of, stretch.origins(stretch.flow.leads_to(is_there))))
+    return {"Slice"} <= names <= {"Slice", "Reshape"}
 
 
 def _coming_back(case: Case, reads: Table) -> Origin | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.pipeline import NO_TENSOR
@@ -77,6 +78,20 @@ class Flow:
             before = (lengths[one] for one in inputs if one >= 0)
             lengths.append(1 + max(before, default=0) if is_chosen else 0)
         return max(lengths, default=0)
+
+    def is_taken_by(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each operation, whether a chosen one takes its result."""
+        taken = [one for at in np.flatnonzero(chosen).tolist() for one in self.inputs[at]]
+        return np.isin(np.arange(len(chosen)), taken)
+
+    def leads_to(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each operation, whether it is chosen or a chosen one depends on it."""
+        leads = chosen.tolist()
+        for at in reversed(range(len(leads))):
+            for one in self.inputs[at] if leads[at] else ():
+                if one >= 0:
+                    leads[one] = True
+        return np.array(leads, np.bool_)
 
     def shares_its_input(self, calls: Integers) -> Integers:
         """For each operation, how many of its call start from the same recent result."""

@@ -49,10 +49,15 @@ pub fn run(options: &Options, plain: &Device) {
     let (device, width) = (&plain.clone().autodiff(), options.width);
     let hidden = if options.has("odd-width") { 4 * width - 1 } else { 4 * width }; // mistake: odd-width
     let encoder = TransformerEncoderConfig::new(width, hidden, HEADS, options.layers);
+    let encoder = encoder.with_dropout(0.0);
     let mut model = Model {
-        encoder: encoder.with_dropout(0.0).init(device),
+        encoder: encoder.init(device),
         head: LinearConfig::new(width, width).init(device),
     };
+    let mut teacher = encoder.init(device);
+    if !options.has("thawed-teacher") {
+        teacher = teacher.no_grad();
+    }
     let table = data(1, [1, POSITIONS, width]);
     let positions = Positions { on_device: Tensor::from_data(table.clone(), plain), table };
     let micro_batches = options.number("micro-batches", 2);
@@ -65,7 +70,11 @@ pub fn run(options: &Options, plain: &Device) {
         let mut accumulator = GradientsAccumulator::new();
         let mut total = Tensor::<1>::zeros([1], plain);
         for batch in batches.iter().cycle().skip(step * micro_batches).take(micro_batches) {
-            let loss = model.loss(Tensor::from_data(batch.clone(), device), &positions, options);
+            let mut input = Tensor::from_data(batch.clone(), device);
+            if options.has("teacher") || options.has("thawed-teacher") {
+                input = teacher.forward(TransformerEncoderInput::new(input)); // mistake: thawed-teacher
+            }
+            let loss = model.loss(input, &positions, options);
             if options.has("micro-read") {
                 assert!(loss.clone().into_scalar::<f32>().is_finite()); // mistake: micro-read
             }

@@ -122,6 +122,12 @@ pub fn run(options: &Options, device: &Device) {
         } else {
             model.forward(input, options)
         };
-        report(step, began, encoded.mean().into_scalar());
+        let value = if options.has("table-read") {
+            context = encoded;
+            prompt.clone().slice([0..1, 0..1, 0..1]).into_scalar() // encoder: table
+        } else {
+            encoded.mean().into_scalar()
+        };
+        report(step, began, value);
     }
 }
