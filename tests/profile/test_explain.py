@@ -62,6 +62,11 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         if has("parsing"):
             with burn.span(PROGRAM, Doing.LOAD):
                 burn.upload(line(61, "app::Batcher::batch"), line(17), size=4096, quiet=3000)
+        if has("cut sample"):
+            seen = {"thread": PROGRAM, "doing": Doing.SAMPLE, "value": 0}
+            time, seen["cause"] = burn.now[PROGRAM] + 1000, burn.cause((line(17),))
+            burn.spans.append(seen | {"start": time, "end": time})
+            burn.upload(line(63, "app::train"), line(17), size=4096, quiet=3000)
         if has("rows in a batcher"):
             with burn.span(PROGRAM, Doing.LOAD):
                 for _ in range(1500):
@@ -146,6 +151,7 @@ def explained(trace, *questions, **circumstances):
         ("own loader", {"trains": True}, "loader", 10),
         ("parsing", {"trains": True}, "loader", 61),
         ("nap", {"trains": True}, "host_code", 15),
+        ("cut sample", {"trains": True}, "loader", 63),
         ("saving", {"trains": True}, "large_read_back", 24),
     ],
 )
@@ -441,6 +447,13 @@ def test_kernels_from_the_cache_take_time_to_load(cubectl):
     assert (first["kind"], first["fix"][:21]) == ("growth", "feed only what is new")
     assert "compiling for new shapes" in first["evidence"]
     assert first["gain_ns"] > 0.02 * found["step_ns"]
+
+
+def test_cubecl_s_own_staging_of_uploads_is_promised_no_gain(cubectl):
+    run = RECORDINGS / "origins" / "cuda-encoder"
+    [stall] = cubectl("profile", "timeline", run, "--json").json["verdict"]["findings"]
+    assert (stall["fault"], stall["cause"]) == ("periodic_stall", "allocating")
+    assert [f for f in cubectl("explain", run, "--json").json["findings"] if f["gain_ns"]] == []
 
 
 def test_what_is_kept_slows_allocating(cubectl):

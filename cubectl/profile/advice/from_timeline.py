@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stretch import MOST
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.origins import Origin, own_frame
+from cubectl.profile.model.pipeline import Work
 from cubectl.profile.model.trace import HostWork, Table, spans
 from cubectl.profile.timeline.model import Finding
 from cubectl.units import format_duration
@@ -32,7 +34,11 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         if found.fault == "recompiling" and origin and not _has_a_new_shape(case):
             yield _late(case, f"{found.text}, though no shape is new", found.lost_per_step_ns)
             continue
-        line = case.line_matching(r"memory_cleanup\(") if found.fault == "allocating" else None
+        allocates = "allocating" in (found.fault, found.cause)
+        line = case.line_matching(r"memory_cleanup\(") if allocates else None
+        if allocates and not line and found.fault != "growth" and _only_stages_uploads(case):
+            continue
+        is_only_lost_time = found.fault in _ONLY_LOST_TIME and (line or not allocates)
         yield Suspect(
             found.fault,
             found.text,
@@ -43,10 +49,21 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
             _change(case, found),
             is_predictable=found.fault != "host_stall" or "batch" in found.fix,
             # Usual steps show what the slow ones would take without it.
-            gain_ns=found.lost_per_step_ns if found.fault in _ONLY_LOST_TIME else None,
+            gain_ns=found.lost_per_step_ns if is_only_lost_time else None,
             is_urgent=found.fault == "leak",
             is_general=found.fault in _GENERAL,
         )
+
+
+def _only_stages_uploads(case: Case) -> bool:
+    """CubeCL makes and frees pinned memory for them at its own pace, which no line can change."""
+    if not case.hooks:
+        return False
+    calls, tasks = case.account.lane.host_work(HostWork.ALLOCATING), case.hooks.tasks
+    calls = calls[case.account.steady_time.hold(calls["start"])]
+    uploading = Intervals.union(spans(tasks[tasks["work"] == Work.UPLOAD]))
+    total = int((calls["end"] - calls["start"]).sum())
+    return int(uploading.within(*spans(calls)).sum()) > MOST * total
 
 
 def lone_compilation(case: Case) -> Iterator[Suspect]:

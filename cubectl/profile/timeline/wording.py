@@ -143,8 +143,10 @@ def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, s
             return (
                 f"one step in every {found.period} takes {slow} against {usual} ({cause}), which "
                 f"loses {lost}",
-                f"find what the program does every {found.period} steps, such as logging, saving "
-                "or refilling a loader, and do it beside the device's work",
+                "if the program cleans up the pools that often, leave that out"
+                if found.cause == "allocating"
+                else f"find what the program does every {found.period} steps, such as logging, "
+                "saving or refilling a loader, and do it beside the device's work",
             )
         case "stalls":
             return (
