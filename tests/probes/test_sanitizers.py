@@ -50,7 +50,7 @@ def run_quietly(command, environment, *, with_windows):
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
 def test_the_cuda_probe(sanitizer):
     flags = [*SANITIZERS[sanitizer], "-O1"]
-    environment = os.environ | machine(*flags).variables
+    environment = os.environ | machine(*flags).variables | {"LSAN_OPTIONS": support.LEAK_OPTIONS}
     strict = [*building.STRICT_FLAGS, *flags]
     probe = str(cuda.build_probe(find_cupti(environment, None), environment, strict))
     environment |= dict.fromkeys([cuda.INJECTION, cuda.NVTX_INJECTION], probe)

@@ -21,6 +21,8 @@ from tests.support import DEV_CACHE, ORACLES, find_oracle, missing
 HERE = Path(__file__).parent
 SDK = DEV_CACHE / "vulkan-sdk"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# GCC 12's leak check guesses where a loaded library's thread-locals lie, and may crash.
+LEAK_OPTIONS = "intercept_tls_get_addr=0:print_suppressions=0"
 VALIDATION = "VK_LAYER_KHRONOS_validation"
 
 _numbers = count()
@@ -93,7 +95,7 @@ class Bench:
             "VK_ADD_LAYER_PATH": f"{SDK}/share/vulkan/explicit_layer.d:{folder}",
             "LD_LIBRARY_PATH": f"{self.plain['LD_LIBRARY_PATH']}:{folder}",
             "VK_LAYER_VALIDATE_SYNC": "1",
-            "LSAN_OPTIONS": f"print_suppressions=0:suppressions={folder}/leaks",
+            "LSAN_OPTIONS": f"{LEAK_OPTIONS}:suppressions={folder}/leaks",
             "VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING": "1",
         }
         (folder / "leaks").write_text("leak:libLLVM\nleak:libvulkan_lvp\n")
