@@ -47,15 +47,18 @@ class Stretch:
 
     def whole_origins(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The operations of origins that make hardly any but chosen ones."""
-        counts = np.bincount(self._ids, chosen)
-        return np.asarray((counts >= MOST * np.bincount(self._ids))[self._ids])
+        return _in_mostly_chosen_groups(self._ids, chosen, np.ones_like(chosen))
 
     def whole_calls(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The operations of calls that are made of chosen ones. The user can change no less."""
-        counts, all_counts = (
-            np.bincount(self.calls, one & self.is_forward) for one in (chosen, self.is_forward)
-        )
-        return np.asarray((counts >= MOST * all_counts)[self.calls] & self.is_forward)
+        return _in_mostly_chosen_groups(self.calls, chosen, self.is_forward)
+
+
+def _in_mostly_chosen_groups(
+    groups: Integers, chosen: NDArray[np.bool_], counted: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    counts, all_counts = (np.bincount(groups, one & counted) for one in (chosen, counted))
+    return np.asarray((counts >= MOST * all_counts)[groups] & counted)
 
 
 def name_of(origin: Origin) -> str:

@@ -16,7 +16,7 @@ _UPLOADED, _OLD = 1, 2
 
 class Turn(NamedTuple):
     first: int
-    """The operation that cut the first turn's piece from a tensor."""
+    """The operation that began the first turn."""
     ordinal: int
 
 
@@ -100,9 +100,9 @@ class Flow:
         _, ids, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return np.where(firsts >= 0, counts[ids], 0)
 
-    def turns(self, cuts: Sequence[Hashable]) -> list[Turn | None]:
-        """For each operation, the one turn of a loop that it depends on. `cuts` is true, and names
-        the call, for those that cut a piece from a tensor in each turn."""
+    def turns(self, starts: Sequence[Hashable]) -> list[Turn | None]:
+        """For each operation, the one turn of a loop that it depends on. `starts` is true, and
+        names the call, for those that begin each turn from one tensor, as by cutting it up."""
         latest: dict[Hashable, Turn] = {}
         turns: list[Turn | None] = []
         # For each, the last operation that led to it and took results of several turns.
@@ -115,8 +115,8 @@ class Flow:
                 turn, join = None, at
             elif turn and join > turn.first:
                 turn = None
-            elif not turn and cuts[at] and inputs:
-                before = latest.get(key := (cuts[at], inputs[0]), Turn(at, -1))
+            elif not turn and starts[at] and inputs:
+                before = latest.get(key := (starts[at], inputs[0]), Turn(at, -1))
                 turn = latest[key] = before._replace(ordinal=before.ordinal + 1)
             turns.append(turn)
             joins.append(join)
