@@ -244,6 +244,13 @@ class TestAPassWasChecked:
         copy_run("cpu", variables=lambda old: old | {"CUBECL_WGPU_DEFAULT_DEVICE": "Cpu"})
         assert cubectl("profile", "diff", "cpu", V1_RUN, "--check").status == 2
 
+    @pytest.mark.parametrize(("gpus", "status"), [("none found", 2), ("T4", 0)])
+    def test_a_software_device_with_more_processors_is_another(self, cubectl, gpus, status):
+        copy_run("base", machine=lambda old: old | {"gpus": gpus, "usable_cpus": "1"})
+        copy_run("new", machine=lambda old: old | {"gpus": gpus, "usable_cpus": "8"})
+        result = cubectl("profile", "diff", "base", "new", "--check")
+        assert (result.status, "usable_cpus 1, now 8" in result.stderr) == (status, True)
+
     def test_other_arguments_earn_a_note_and_the_runs_are_named(self, cubectl):
         copy_run("base", commit=lambda _: "1a2b3c4d" * 5, started=lambda _: "2020-01-01T00:00:00Z")
         copy_run("new", command=lambda old: [*old, "--wide"])

@@ -163,7 +163,7 @@ def mismatches(base: Measurements, new: Measurements) -> Iterator[tuple[str, str
             yield what, f"{', '.join(before)}, now {', '.join(after)}"
     changes = _machine_changes(base, new)
     is_other_gpu = {"gpus", "device"} & changes.keys() and not (base.devices and new.devices)
-    if is_other_gpu or ({"cpu", "cpus"} & changes.keys() and _runs_on_the_cpu(new)):
+    if is_other_gpu or ({"cpu", "cpus", "usable_cpus"} & changes.keys() and _runs_on_the_cpu(new)):
         yield "machine", "; ".join(changes.values())
 
 
