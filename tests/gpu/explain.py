@@ -30,7 +30,9 @@ def measure(options, kept):
     with jobs_for(options) as job_of:
         jobs = list(dict.fromkeys(job_of(label) for pair in pairs.values() for label in pair))
         warm(jobs)
-        for ways in [("alone", "origins"), *[("alone",)] * (options.rounds - 1)]:
+        for number in range(options.rounds):
+            # A host that drifts has its median speed in the middle round.
+            ways = ("alone", "origins") if number == options.rounds // 2 else ("alone",)
             for job, way in product(jobs, ways):
                 times[job.label][way].append(job.step_ns(way))
                 if way == "origins":
