@@ -59,7 +59,7 @@ pub fn run(options: &Options, plain: &Device) {
         teacher = teacher.no_grad();
     }
     let table = data(1, [1, POSITIONS, width]);
-    let positions = Positions { on_device: Tensor::from_data(table.clone(), plain), table };
+    let mut positions = Positions { on_device: Tensor::from_data(table.clone(), plain), table };
     let micro_batches = options.number("micro-batches", 2);
     let shape = [options.batch, options.sequence, width];
     let batches: Vec<_> = (0..BATCHES).map(|seed| data(seed, shape)).collect();
@@ -67,6 +67,9 @@ pub fn run(options: &Options, plain: &Device) {
     let mut scores = Vec::new();
     for step in 1..=options.steps {
         let began = Instant::now();
+        if options.has("one-value-changes") {
+            positions.table.as_mut_slice::<f32>().unwrap()[20] = step as f32;
+        }
         let mut accumulator = GradientsAccumulator::new();
         let mut total = Tensor::<1>::zeros([1], plain);
         for batch in batches.iter().cycle().skip(step * micro_batches).take(micro_batches) {

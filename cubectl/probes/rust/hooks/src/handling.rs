@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::events::*;
 use crate::records::{Change, Kind, TOP_BIT, Ticket, Work, pair};
-use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, fingerprint, locked};
+use crate::tables::{self, Apart, LIVE, NODES, Operation, TABLES, locked};
 use crate::thread::{Task, Thread};
 use crate::writer::{has_windows, is_on, opened};
 
@@ -96,7 +96,8 @@ impl Thread {
             MEMBER => self.members.push(tables::operation_of(first)),
             CONTENT => {
                 // SAFETY: these are the event's arguments.
-                let (print, cause) = (fingerprint(unsafe { text(first, second) }), self.cause());
+                let data = unsafe { text(first, second) };
+                let (print, cause) = (self.contents.fingerprint(data, self.last), self.cause());
                 self.emit_span(CONTENT, [self.last; 2], print, cause);
             }
             SHARE => {

@@ -2,6 +2,7 @@
 //! that asked for it, and writes when each thread worked and waited. A
 //! thread of the program never waits here for the disk.
 
+mod content;
 #[allow(dead_code)]
 #[path = "../../events.rs"]
 mod events;

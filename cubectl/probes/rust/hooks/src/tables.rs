@@ -18,24 +18,6 @@ pub fn disguised(value: impl Hash) -> u64 {
     KEY.hash_one(value)
 }
 
-/// Of an upload.
-pub fn fingerprint(data: &[u8]) -> u64 {
-    const LINE: usize = 64;
-    const WHOLE_UP_TO: usize = 1 << 16;
-    /// A prime, so that the lines that are read of a larger one keep no pace with its rows.
-    const STRIDE: usize = 31;
-    let stride = if data.len() > WHOLE_UP_TO { STRIDE } else { 1 };
-    let (lines, rest) = data.as_chunks::<LINE>();
-    // A key for each word of a line, so that the processor need not wait for one to start the next.
-    let mut keys = [data.len() as u64; LINE / 8];
-    for line in lines.iter().step_by(stride) {
-        for (key, word) in keys.iter_mut().zip(line.as_chunks().0) {
-            *key = mix(*key, u64::from_ne_bytes(*word));
-        }
-    }
-    disguised((keys, rest))
-}
-
 #[derive(Default)]
 pub struct WordHasher(u64);
 

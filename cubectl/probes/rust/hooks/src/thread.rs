@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::content::Contents;
 use crate::events::{AWAIT, END, LOAD, LOADER_WAIT, METRICS_WAIT, REPLY, ROOM};
 use crate::records::{Kind, QUIET, Ticket, Work, pair};
 use crate::ring::Ring;
@@ -58,6 +59,7 @@ pub struct Thread {
     pub has_sent: bool,
     pub binds: Vec<[u64; 2]>,
     pub encoded: Map<Vec<u32>>,
+    pub contents: Contents,
     pub last: u64,
     known: Map<u32>,
     stack: Range<usize>,
