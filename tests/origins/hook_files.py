@@ -72,6 +72,11 @@ class Run:
         self.launch(ns, origin)
         self.hooks.block(58, words(start, start + 5, 0, pair(origin, PROGRAM), 63))
 
+    def upload(self, origin):
+        start = self.probe.now
+        self.hooks.block(58, words(start, start + 5, 64, pair(origin, PROGRAM), 21))
+        self.probe.idle(1)
+
     def hold(self, origin, size, ns=None):
         """A buffer from now on, for `ns` or for good."""
         self.number += 1

@@ -122,9 +122,34 @@ def test_without_a_model_a_step_is_a_turn_of_the_outer_loop(cubectl, body, is_a_
         name = "Gelu" if line == 2 else "Peak"
         origin = run.origin(at(9, function="app::relax"), at(line))
         run.launch(1000, origin, name=f"{name.lower()}_f_f32_0badcafe", seen=f"app::{name}<f32>")
+    assert (steps_found(cubectl, run) == ("markers", 12, len(body))) == is_a_step
+
+
+def steps_found(cubectl, run):
     found = cubectl("profile", "timeline", run.write(Path("run")), "--json").json["steps"]
-    reading = found["source"], found["count"], found["launches"]
-    assert (reading == ("markers", 12, len(body))) == is_a_step
+    return found["source"], found["count"], found["launches"]
+
+
+def test_a_turn_that_takes_new_input_is_a_step_however_long_its_inner_loop(cubectl):
+    run = Run()
+    for _ in range(12):
+        run.upload(run.origin(at(1)))
+        for _ in range(50):
+            run.launch(1000, run.origin(at(9, function="app::solve"), at(2)))
+    assert steps_found(cubectl, run) == ("markers", 12, 50)
+
+
+def test_a_backward_pass_with_no_optimizer_is_no_turn_of_its_own(cubectl):
+    run = Run()
+    forward = run.origin(at(9, function="app::Model::forward"), at(1))
+    for _ in range(12):
+        for _ in range(4):
+            run.launch(1000, forward)
+        run.launch(1000, run.origin(at(2), scopes=BACKWARD))
+        for _ in range(4):
+            run.launch(1000, run.origin(at(2), scopes=BACKWARD, forward=forward))
+        run.launch(1000, run.origin(at(3)))
+    assert steps_found(cubectl, run) == ("markers", 12, 10)
 
 
 def test_of_two_optimizers_the_rarer_ends_the_step(layers):

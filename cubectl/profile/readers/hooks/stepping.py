@@ -34,7 +34,8 @@ def ends_of_steps(
     times = np.append(launches["asked"][is_main], transfers["start"])
     order = np.argsort(times, kind="stable")
     causes = np.append(launches["cause"][is_main], transfers["cause"])
-    return _loop_ends(times[order], causes[order], cause)
+    inputs = transfers["cause"][transfers["doing"] == Doing.UPLOAD]
+    return _loop_ends(times[order], causes[order], inputs, cause)
 
 
 def _optimizer_ends(calls: Table, cause: Callable[[int], Cause]) -> Integers:
@@ -51,7 +52,9 @@ def _optimizer_ends(calls: Table, cause: Callable[[int], Cause]) -> Integers:
     return np.sort(max(rarest, key=min))
 
 
-def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Cause]) -> Integers:
+def _loop_ends(
+    times: Integers, cause_ids: Integers, uploading: Integers, cause: Callable[[int], Cause]
+) -> Integers:
     """Without an optimizer: the turns of the outermost loop of the user's, if each calls the model
     once. The events are one thread's launches and transfers, in order. Empty if that is unclear."""
     numbers, ids = np.unique(cause_ids, return_inverse=True)
@@ -70,7 +73,8 @@ def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Caus
             continue
         if not any(frame.module for path in paths for frame in path):
             repeats = np.median(weights[lines == heaviest])
-            return _plain_loop_ends(sequence, moments, heaviest, repeats)
+            fed = lines[np.isin(numbers, uploading)]
+            return _plain_loop_ends(sequence, moments, heaviest, repeats, fed)
         is_modules = [any(frame.module for frame in path[depth + 1 :]) for path in paths]
         models = np.unique(lines[np.array(is_modules) & (lines > 0)])
         keeps_pace = np.abs(turns - turns[heaviest]) <= 1
@@ -86,16 +90,19 @@ def _loop_ends(times: Integers, cause_ids: Integers, cause: Callable[[int], Caus
     return np.empty(0, np.int64)
 
 
-def _plain_loop_ends(lines: Integers, moments: Integers, heaviest: int, repeats: float) -> Integers:
+def _plain_loop_ends(
+    lines: Integers, moments: Integers, heaviest: int, repeats: float, fed: Integers
+) -> Integers:
     """Of a program without a model, such as a simulation: the turns of its rarest lines. Each call
-    within the `heaviest` line is made `repeats` times in all."""
+    within the `heaviest` line is made `repeats` times in all. The `fed` lines upload."""
     enters = np.append(True, lines[1:] != lines[:-1])
     turns = np.bincount(lines[enters])
     count = turns[turns >= _FEWEST_TURNS].min()
     keeps_pace = np.abs(turns - count) <= 1
     paced = np.flatnonzero(keeps_pace)
     is_slight = (keeps_pace[lines] & (lines != heaviest)).mean() < _SLIGHT_SHARE
-    if repeats >= _LOGGING_PERIOD * count and is_slight:
+    takes_input = np.isin(paced[paced != heaviest], fed).any()
+    if repeats >= _LOGGING_PERIOD * count and is_slight and not takes_input:
         return np.empty(0, np.int64)
     if paced[0] <= heaviest:
         begins = moments[enters & (lines == paced[0])][1:]
@@ -106,7 +113,10 @@ def _plain_loop_ends(lines: Integers, moments: Integers, heaviest: int, repeats:
 
 
 def _callers(origin: Origin | None) -> Stack:
-    return tuple(f for f in reversed(origin.stack) if f.is_own or f.module) if origin else ()
+    """None for the backward pass, whose stacks do not say where the loop is."""
+    if not origin or origin.phase == "backward":
+        return ()
+    return tuple(frame for frame in reversed(origin.stack) if frame.is_own or frame.module)
 
 
 def steps_of(
