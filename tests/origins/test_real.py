@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubectl.profile.advice import batching, feeding, gradients, repeating, waiting
+from cubectl.profile.advice import batching, feeding, gradients, keeping, repeating, waiting
 from cubectl.profile.advice.case import Case, Circumstances
 from cubectl.profile.host.building import graph_of
 from cubectl.profile.model.origins import main_origin
@@ -220,20 +220,39 @@ def test_the_line_that_keeps_a_server_s_results_is_found_in_the_source(cubectl, 
     assert (first["kind"], first["place"]) == ("leak", vars(real_jobs.line_of("mistake: history")))
 
 
-def suspects():
-    """Before they are weighed, which a busy machine would sway."""
+def latest_case():
     [account] = accounts_of(trace := read(Path("runs/latest")))
     graph = graph_of(trace, account.steps, account.lane.place)
-    case = Case(account, device_timeline(account), graph, Circumstances())
+    return Case(account, device_timeline(account), graph, Circumstances())
+
+
+def suspects():
+    """Before they are weighed, which a busy machine would sway."""
+    case = latest_case()
     finders = [batching.loops_within_a_step, repeating.same_results, repeating.new_models]
     finders += [feeding.uploads, gradients.unused_gradients, waiting.waits_for_the_device]
     return [one for finder in finders for one in finder(case)]
+
+
+def test_without_a_kept_graph_a_backward_pass_has_less_to_tidy_up(record):
+    record("accumulation --layers 1 --steps 24 --kept-graph")
+    [kept] = keeping.unused_graphs(case := latest_case())
+    gone = case.graph.pieces[kept.change.pieces == 0]
+    passes = case.hooks.doing(Doing.BACKWARD)
+    assert kept.kind == "kept_graph"
+    assert np.isin(passes["end"][-8:-4], gone["end"]).all()
 
 
 def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
     record("accumulation --layers 1 --row-loop")
     [loop] = (one for one in suspects() if one.kind == "small_launches")
     assert (vars(loop.line.place), loop.is_predictable) == (place("mistake: row-loop"), True)
+
+
+@pytest.mark.parametrize(("flag", "count"), [("", 1), ("--one-value-changes", 0)])
+def test_a_large_upload_with_one_new_value_does_not_recur(record, flag, count):
+    record(f"accumulation --layers 1 --constant-upload {flag}")
+    assert [one.kind for one in suspects()].count("recurring_upload") == count
 
 
 @pytest.mark.parametrize("flag", ["teacher", "thawed-teacher"])

@@ -32,6 +32,8 @@ PARAMETER = Frame("burn_core::module::Param::from_data")
 FROM_DATA = Frame("burn_tensor::Tensor::from_data")
 ROTARY = Frame("burn_nn::RotaryEncoding::forward", module="RotaryEncoding")
 SORT = Frame("burn_tensor::Tensor::sort")
+FILL = Frame("burn_tensor::Tensor::slice_fill")
+PRINT = Frame("burn_tensor::Tensor::fmt")
 SAVING = Frame("burn_pack::writer::Writer::write_tensors")
 
 
@@ -39,10 +41,10 @@ def in_the_model(number):
     return line(number, "app::Model::forward", "Model"), FORWARD
 
 
-def job(*mistakes, kernel=10, trains=False, speed=None, **options):
-    """Twelve steps of eight layers. Each mistake is on a line of its own."""
+def job(*mistakes, kernel=10, trains=False, speed=None, steps=12, **options):
+    """Steps of eight layers. Each mistake is on a line of its own."""
     burn, has = Burn(**options), mistakes.__contains__
-    for burn.step in range(12):
+    for burn.step in range(steps):
         if trains:
             burn.take_batch(line(60, "app::Batcher::batch"), time=9000 if has("loader") else 200)
         burn.upload(line(10), size=4096 if trains else 8, quiet=3000 * has("own loader"))
@@ -99,6 +101,9 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
         for _ in range(40 if has("rows") else 1):
             burn.operate(*in_the_model(50), name="Slice", time=2)
             burn.operate(*in_the_model(50), name="Mean", time=2)
+        for _ in range(60 * has("fills")):
+            burn.upload(FILL, line(19), size=4, is_constant=True)
+            burn.operate(FILL, line(19), name="SliceAssign", time=2)
         if has("growing"):
             size = 100 + burn.step
             burn.operate(*in_the_model(51), name="Cat", shape=(size,), time=size * 100 - 9900)
@@ -117,9 +122,20 @@ def job(*mistakes, kernel=10, trains=False, speed=None, **options):
             burn.operate(*in_the_model(53), name="Matmul", shape=(1023, 1023), time=3000)
         for number in range(30, 78) if has("evaluation") else ():
             burn.track(burn.operate(in_the_model(number)[0], line(21)))
+        for number in range(30, 48) if has("rollout") and burn.step % 4 == 0 else ():
+            for _ in range(8):
+                burn.operate(in_the_model(number)[0], line(9), name=f"Op{number}")
+        for _ in range(6 * (has("rare reads") and burn.step % 10 == 5)):
+            burn.read(line(8))
+        for _ in range(30 * has("print")):
+            burn.operate(PRINT, line(6), name="Slice", time=2)
+            burn.read(PRINT, line(6))
+        if has("accuracy"):
+            burn.read(line(7), size=1 << 17)
         if trains:
             with burn.span(PROGRAM, Doing.BACKWARD):
-                burn.operate(line(22), name="Adam", phase="optimizer")
+                cause = burn.operate(line(22), name="Adam", phase="optimizer")
+                burn.wait(PROGRAM, Doing.QUIET, burn.now[PROGRAM] + 3000 * has("tidying"), cause)
         for _ in range(6 * has("saving")):
             burn.read(SAVING, line(24), size=1 << 22)
         if not trains or has("loss"):
@@ -145,6 +161,7 @@ def explained(trace, *questions, **circumstances):
         ("reload", {}, "recurring_upload", 11),
         ("constant", {"kernel": 20}, "recurring_upload", 49),
         ("table", {"kernel": 20}, "recurring_upload", 16),
+        ("print", {}, "read_back", 6),
         ("items", {}, "small_uploads", 12),
         ("rows", {}, "small_launches", 50),
         ("loader", {"trains": True}, "loader", 60),
@@ -178,6 +195,48 @@ def test_data_that_changes_is_no_recurring_upload():
 
 def test_what_burn_s_own_layer_uploads_is_not_the_user_s_to_change():
     assert explained(job("rotary", kernel=20)).findings == ()
+
+
+def test_what_an_operation_uploads_for_itself_is_told_as_its_loop():
+    [found] = explained(job("fills")).findings
+    assert (found.kind, found.place.line) == ("small_launches", 19)
+
+
+def test_printing_a_tensor_is_no_loop_of_the_user_s():
+    [found] = explained(job("print")).findings
+    assert "`to_data()`" in found.fix
+
+
+def test_short_steps_are_no_turns_of_a_loop():
+    burn = Burn()
+    for burn.step in range(30):
+        for number in range(30, 36):
+            burn.operate(line(number), name=f"Op{number}", time=2)
+        burn.read(line(40))
+    assert [one for one in explained(burn.trace()).findings if "a loop" in one.evidence] == []
+
+
+def test_time_within_the_backward_pass_is_not_the_program_s_own_code():
+    assert "host_code" not in [one.kind for one in explained(job("tidying", trains=True)).findings]
+
+
+def test_slow_steps_that_launch_more_are_promised_no_gain():
+    found = explained(job("rollout", trains=True, steps=40)).findings
+    [stall] = (one for one in found if one.kind == "periodic_stall")
+    assert (stall.place.line, stall.gain_ns) == (9, None)
+    assert stall.evidence.endswith("144 more launches")
+
+
+def test_reads_in_every_tenth_step_are_not_told_to_be_so():
+    found = explained(job("rare reads", trains=True, steps=40, kernel=12)).findings
+    [reads] = (one for one in found if one.kind == "read_back")
+    assert ("in some steps" in reads.evidence, "tenth" in reads.fix) == (True, False)
+
+
+@pytest.mark.parametrize("processors", [2, 3])
+def test_any_gain_from_waiting_less_takes_enough_processors(processors):
+    first = explained(job("accuracy", trains=True, kernel=14), processors=processors).findings[0]
+    assert (first.kind, first.gain_ns is None) == ("large_read_back", processors == 2)
 
 
 def test_an_upload_does_not_gain_what_else_its_line_computes():

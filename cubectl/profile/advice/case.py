@@ -29,7 +29,7 @@ BLOCKING = (State.FOR_REPLY, State.FOR_DEVICE)
 SAME_MOMENT_NS = 50_000
 _INSIDE_BURN = (
     *(Doing.WAITING_FOR_ROOM, Doing.WAITING_FOR_REPLY, Doing.WAITING_FOR_DEVICE),
-    *(Doing.WAITING_FOR_LOADER, Doing.WAITING_FOR_METRICS, Doing.UPLOAD),
+    *(Doing.WAITING_FOR_LOADER, Doing.WAITING_FOR_METRICS, Doing.UPLOAD, Doing.BACKWARD),
 )
 BATCH_BYTES = 1 << 11
 
@@ -105,14 +105,20 @@ class Case:
         return any(one.origin and one.origin.phase == "optimizer" for one in self.shares)
 
     @cached_property
-    def periods(self) -> tuple[int, int, float]:
-        """An interval of the program's own time, and how many steps it holds."""
+    def step_starts(self) -> tuple[Integers, Integers]:
+        """When each of the replay's steps asked for its first launch, and by which thread."""
         assert self.graph
         excerpt, steps = self.graph.excerpt, self.graph.excerpt.steps
         firsts = excerpt.trace.only(steps.members[steps.first[excerpt.numbers]])
-        asked = np.sort(
-            firsts.hook_column("asked") if isinstance(firsts, Attributed) else firsts.issued_ns()
-        )
+        if isinstance(firsts, Attributed):
+            return firsts.hook_column("asked"), firsts.hook_column("asker")
+        return firsts.issued_ns(), np.zeros_like(excerpt.numbers)
+
+    @cached_property
+    def periods(self) -> tuple[int, int, float]:
+        """An interval of the program's own time, and how many steps it holds."""
+        assert self.graph
+        excerpt, asked = self.graph.excerpt, np.sort(self.step_starts[0])
         if len(asked) == 1:
             return excerpt.start, excerpt.end, 1
         return int(asked[0]), int(asked[-1]), len(asked) - 1

@@ -66,8 +66,8 @@ _FINDERS = (
     from_timeline.timeline_findings,
     from_timeline.lone_compilation,
 )
-# They gain by letting threads work side by side, for which the replay gives each a processor.
-_OVERLAPPING = ("read_back", "sync", "loader")
+# Of a gain. The replay gives each thread a processor, so more than this takes enough of them.
+_MOST_FROM_OVERLAP = 0.25
 # A finding that another tells with its cause.
 _TOLD_BY = {
     "leak": {"kept_graph", "needless_autodiff"},
@@ -89,7 +89,8 @@ def explain(
     case = Case(account, timeline, graph, circumstances)
     is_trusted = bool(recorded and recorded.is_trusted)
     suspects = _without_echoes([one for finder in _FINDERS for one in finder(case)])
-    ranked = tuple(_ranked(suspects, case, is_trusted))
+    weighed = list(_ranked(suspects, case, is_trusted))
+    ranked = tuple(one.finding for one in weighed)
     changes = [change_for(question, case) if graph else None for question in questions]
 
     def as_a_step(one: Graph | None) -> int | None:
@@ -111,7 +112,7 @@ def explain(
             for question, change in zip(questions, changes, strict=True)
         ),
         heaviest=_heaviest(case),
-        notes=tuple(_doubts(case, recorded, ranked[:MOST_FINDINGS])),
+        notes=tuple(_doubts(case, recorded, weighed[:MOST_FINDINGS])),
     )
 
 
@@ -136,14 +137,16 @@ class _Weighed(NamedTuple):
     rank: tuple[bool, float, float]
     suspect: Suspect
     finding: Finding
+    lacks_processors: bool
 
 
-def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterator[Finding]:
+def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterator[_Weighed]:
     """Best first, without those at a better one's line or about the time that it saves."""
     weighed = filter(None, (_weighed(one, case, is_trusted) for one in suspects))
     places: set[Line | None] = set()
     is_told: NDArray[np.bool_] = np.zeros(1, np.bool_)
-    for _, suspect, finding in sorted(weighed, key=lambda one: one.rank, reverse=True):
+    for one in sorted(weighed, key=lambda one: one.rank, reverse=True):
+        suspect, finding = one.suspect, one.finding
         is_echo = finding.place in places and finding.place is not None
         if suspect.change and case.graph:
             savings = case.savings(suspect.change)
@@ -152,12 +155,12 @@ def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterat
                 is_told = is_told | (savings > 0)
         if suspect.is_urgent or not is_echo:
             places |= {None if suspect.is_urgent else finding.place}
-            yield finding
+            yield one
 
 
 def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
     """None if it is not worth a change."""
-    if case.is_crowded and one.kind in _OVERLAPPING:
+    if lacks_processors := case.is_crowded and _needs_overlap(one, case):
         one = one._replace(is_predictable=False)
     gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
     most: float
@@ -186,7 +189,17 @@ def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
         gain_ns=None if gain is None else round(min(gain, case.step_ns)),
     )
     capped = min(worth / 4, _GENERAL_WORTH * case.step_ns) if one.is_general else worth
-    return _Weighed((one.is_urgent, capped, worth), one, finding)
+    return _Weighed((one.is_urgent, capped, worth), one, finding, lacks_processors)
+
+
+def _needs_overlap(one: Suspect, case: Case) -> bool:
+    """It gains by letting threads work side by side, and not by doing less."""
+    if one.kind in ("read_back", "sync", "loader"):
+        return True
+    if not one.change or not case.graph or not np.any(one.change.dropped):
+        return False
+    waiting_still = case.graph.gain_ns(one.change._replace(dropped=False))
+    return waiting_still < (1 - _MOST_FROM_OVERLAP) * case.graph.gain_ns(one.change)
 
 
 def _heaviest(case: Case) -> tuple[Heavy, ...]:
@@ -218,8 +231,8 @@ def _share_between_steps(case: Case) -> float:
     return float(1 - (ends - starts).sum() / max(ends[-1] - starts[0], 1))
 
 
-def _doubts(case: Case, graph: Graph | None, findings: Sequence[Finding]) -> Iterator[str]:
-    if case.is_crowded and any(one.kind in _OVERLAPPING for one in findings):
+def _doubts(case: Case, graph: Graph | None, shown: Sequence[_Weighed]) -> Iterator[str]:
+    if any(one.lacks_processors for one in shown):
         yield (
             f"with {counted(case.circumstances.processors or 0, 'processor')}, the threads cannot "
             f"all run at once, so waiting less may even lose time; {MEASURE}"

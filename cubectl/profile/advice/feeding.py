@@ -9,11 +9,11 @@ from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.sampled import line_during, sleep_before
 from cubectl.profile.advice.stacks import (
     among,
-    in_a_library_s_module,
     in_a_module,
     makes_a_parameter,
     own_frames,
     through,
+    uploads_for_itself,
 )
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
@@ -33,8 +33,7 @@ def uploads(case: Case) -> Iterator[Suspect]:
     has_input = False
     has_model = any(one.origin and in_a_module(one.origin.stack) for one in case.shares)
     for origin, rows in case.by_stack(case.doing(Doing.UPLOAD)):
-        # What a layer of Burn's uploads for itself is not the user's to change.
-        if in_a_library_s_module(origin.stack) and not makes_a_parameter(origin.stack):
+        if uploads_for_itself(origin.stack):
             continue
         if _is_a_batch(case, rows) or not _recurs(case, origin, rows):
             has_input = True

@@ -1,18 +1,21 @@
 """The timeline's findings, with a gain where a replay can give one. Few name a line."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from cubectl.profile.advice.case import Case
+from cubectl.profile.advice.stacks import own_frames, setting_apart
 from cubectl.profile.advice.stretch import MOST
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
-from cubectl.profile.model.origins import Origin, own_frame
+from cubectl.profile.model.origins import Origin, Stack, own_frame
 from cubectl.profile.model.pipeline import Work
 from cubectl.profile.model.trace import HostWork, Table, spans
+from cubectl.profile.origins.shares import shares_of
 from cubectl.profile.timeline.model import Finding
 from cubectl.units import format_duration
 
@@ -21,6 +24,8 @@ _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
 _ONLY_LOST_TIME = ("recompiling", "periodic_stall")
 # A shared machine makes some steps slow whatever the program does.
 _MORE_THAN_NOISE = 0.1
+# Of a step's launches.
+_FUSION_VARIES_BY = 0.1
 _GENERAL = ("stalls", "slowdown", "late_compilation")
 
 
@@ -33,6 +38,9 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         origin = _compiled_for(case) if "compil" in found.fault else None
         if found.fault == "recompiling" and origin and not _has_a_new_shape(case):
             yield _late(case, f"{found.text}, though no shape is new", found.lost_per_step_ns)
+            continue
+        if found.fault in ("periodic_stall", "stalls") and (extra := _extra_work(case, found)):
+            yield extra
             continue
         allocates = "allocating" in (found.fault, found.cause)
         line = case.line_matching(r"memory_cleanup\(") if allocates else None
@@ -53,6 +61,40 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
             is_urgent=found.fault == "leak",
             is_general=found.fault in _GENERAL,
         )
+
+
+def _extra_work(case: Case, found: Finding) -> Suspect | None:
+    """Slow steps that launch more, as for an evaluation or a rollout, are no stall to remove."""
+    steps, times = case.account.steps, case.account.durations_ns
+    if not steps or not found.usual_ns or not found.slow_ns:
+        return None
+    is_slow = 2 * times > found.usual_ns + found.slow_ns
+    slow, usual = (np.flatnonzero(steps.steady & own) for own in (is_slow, ~is_slow))
+    if not len(slow) or not len(usual):
+        return None
+    more = round(np.median(steps.sizes[slow]) - (size := np.median(steps.sizes[usual])))
+    if more <= _FUSION_VARIES_BY * size:
+        return None
+    known, in_slow = (_launches_by_stack(case, int(own[len(own) // 2])) for own in (usual, slow))
+    new = {stack: count for stack, count in in_slow.items() if stack not in known}
+    line = setting_apart(new.items(), known)
+    return Suspect(
+        found.fault,
+        f"{found.text}; those steps make {more:,} more launches",
+        "if that work can be done less often, as an evaluation can, do so",
+        found.lost_per_step_ns,
+        next((stack for stack in new if line in stack), ()),
+        line,
+        is_general=True,
+    )
+
+
+def _launches_by_stack(case: Case, step: int) -> Counter[Stack]:
+    counts = Counter[Stack]()
+    if case.trace and case.account.steps:
+        for one in shares_of(case.trace.only(case.account.steps.launches_of(step))):
+            counts[own_frames(one.origin.stack) if one.origin else ()] += one.launches
+    return counts
 
 
 def _only_stages_uploads(case: Case) -> bool:

@@ -29,7 +29,7 @@ def unused_gradients(case: Case) -> Iterator[Suspect]:
         "unused_gradients",
         f"the backward pass makes {is_unused.sum() / stretch.steps:,.0f} operations a step for the "
         "gradients of these layers, which no optimizer takes",
-        "if they are not to be trained, call `no_grad()` on that module once",
+        "`detach()` this result, or if the layers are never trained, call `no_grad()` on them once",
         case.time_saved(change),
         next(stack for stack, _ in layers if line in stack),
         line,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.stacks import assigned, at, own_frames, setting_apart, through
@@ -84,8 +85,25 @@ def _leaking(case: Case, suspect: Suspect, how: str, size: int) -> Suspect:
     suspect = suspect._replace(evidence=evidence, is_urgent=True)
     if not case.graph:
         return suspect
-    change = Change(early_allocations(case))
+    pieces = early_allocations(case)
+    if suspect.kind == "kept_graph":
+        pieces = pieces * ~_tidying(case)
+    change = Change(pieces)
     return suspect._replace(lost_ns=case.time_saved(change), change=change, is_predictable=True)
+
+
+def _tidying(case: Case) -> NDArray[np.bool_]:
+    """The pieces after each backward pass's last node, in which Burn visits all that are kept."""
+    assert case.hooks
+    assert case.graph
+    passes, nodes = case.hooks.doing(Doing.BACKWARD), case.hooks.nodes
+    for thread in np.unique(passes["thread"]).tolist():
+        used = nodes["time"][nodes["used_up"] & (nodes["thread"] == thread)]
+        own = passes["thread"] == thread
+        last = np.append(used, 0)[used.searchsorted(passes["end"][own]) - 1]
+        passes["start"][own] = np.maximum(passes["start"][own], last)
+    is_quiet = case.during(case.hooks.doing(Doing.QUIET))
+    return np.asarray(case.during(passes) & is_quiet & (case.graph.pieces["wait"] == 0))
 
 
 def early_allocations(case: Case) -> Factors:

@@ -16,11 +16,14 @@ from cubectl.profile.advice.stacks import (
     in_a_module,
     makes_a_parameter,
     own_frames,
+    prints_a_tensor,
+    uploads_for_itself,
 )
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.model.launches import Integers
 from cubectl.profile.model.origins import Frame, Origin
 from cubectl.profile.model.pipeline import Doing, Work
+from cubectl.profile.model.trace import Table
 from cubectl.units import format_size
 
 _FEWEST_TURNS, _LONGEST_BODY = 8, 16
@@ -55,6 +58,7 @@ def items_one_by_one(case: Case) -> Iterator[Suspect]:
     for origin, rows in case.by_stack(uploads):
         is_plain = not in_a_module(origin.stack) and not makes_a_parameter(origin.stack)
         is_small = len(rows) >= _FEWEST_TURNS * steps and rows["value"].mean() < _SMALL_BYTES
+        is_plain = is_plain and not uploads_for_itself(origin.stack)
         if is_plain and is_small and (loop := _loop_from(case, origin, rows["cause"])):
             sites[own_frames(origin.stack)[0]].append(loop)
     for line, loops in sites.items():
@@ -137,7 +141,9 @@ def small_operations(case: Case) -> Iterator[Suspect]:
     for first, period, turns in _repeats(symbols):
         loop = _Loop([origins[number] for number in ids[first : first + period].tolist()], turns)
         is_plain = all(one.place and one.phase in ("forward", "data") for one in loop.body)
-        if is_plain and not loop.has_flops:
+        is_plain = is_plain and not prints_a_tensor(loop.body[0].stack)
+        own = tasks[first : first + period * turns]
+        if is_plain and not loop.has_flops and not _spans_steps(case, own):
             sites[own_frames(loop.body[0].stack)[0]].append(loop)
     for line, loops in sites.items():
         turns, body = int(np.median([loop.turns for loop in loops])), loops[0].body
@@ -158,6 +164,13 @@ def small_operations(case: Case) -> Iterator[Suspect]:
             change,
             is_predictable=slices,
         )
+
+
+def _spans_steps(case: Case, tasks: Table) -> bool:
+    """Where a step has few operations, the steps themselves look like a loop's turns."""
+    starts, askers = case.step_starts
+    is_within = (starts >= tasks["sent"][0]) & (starts <= tasks["sent"][-1])
+    return bool((is_within & (askers == tasks["sender"][0])).sum() > 2)
 
 
 def _is_a_recurrence(case: Case, loops: list[_Loop]) -> bool:

@@ -119,10 +119,12 @@ def new_models(case: Case) -> Iterator[Suspect]:
     # A layer that is first used in mid-run is filled once.
     if not stretch.is_in_most_steps(is_filling):
         return
-    stack, change = stretch.origins(is_filling)[0].stack, case.scaled(_initialises, 0)
+    stack = stretch.origins(is_filling)[0].stack
     model = next((frame.module for frame in reversed(stack) if frame.module), "")
     count, making = is_filling.sum() / stretch.steps, rf"\b{re.escape(model)}(?:Config)?::\w+\("
-    line = _replacing_line(case, count / 2) or case.line_matching(making)
+    replacing = _replacing_line(case, count / 2)
+    line = replacing or case.line_matching(making)
+    change = case.scaled(lambda one: _initialises(one) or replacing in own_frames(one.stack), 0)
     yield Suspect(
         "repeated_work",
         f"makes {model or 'a module'} anew in each step, and fills its parameters with "

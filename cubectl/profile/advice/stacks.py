@@ -86,5 +86,17 @@ def calls_a_tensor_method(stack: Stack) -> bool:
     return bool(inner) and inner[-1].function.startswith("burn_tensor::")
 
 
+def prints_a_tensor(stack: Stack) -> bool:
+    return calls_a_tensor_method(stack) and called(stack) == "fmt"
+
+
+def uploads_for_itself(stack: Stack) -> bool:
+    """A layer or operation of Burn's does, such as `slice_fill`: the user makes no tensor."""
+    if makes_a_parameter(stack):
+        return False
+    is_making = called(stack).startswith(("from", "arange"))
+    return in_a_library_s_module(stack) or (calls_a_tensor_method(stack) and not is_making)
+
+
 def makes_a_parameter(stack: Stack) -> bool:
     return any("Param" in frame.function for frame in stack)

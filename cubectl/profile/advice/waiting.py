@@ -15,8 +15,9 @@ from cubectl.profile.advice.stacks import (
     comes_before,
     in_a_library_s_module,
     own_frames,
+    prints_a_tensor,
 )
-from cubectl.profile.advice.stretch import name_of
+from cubectl.profile.advice.stretch import MOST, name_of
 from cubectl.profile.advice.suspect import MEASURE, Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
@@ -181,16 +182,22 @@ def _needless_wait(case: Case, sites: list[_Site], line: Frame | None) -> Suspec
     is_waiting = np.isin(pieces["wait"], BLOCKING) & np.isin(pieces["thread"], calls["thread"])
     is_waiting &= np.asarray(change.pieces) < 1
     waited = int((pieces["end"] - pieces["start"])[is_waiting].sum()) / case.graph.step_count
-    often = "once" if round(count, 1) == 1 else f"{count:.3g} times"
+    often = "once a step" if round(count, 1) == 1 else f"{count:.3g} times a step"
+    if is_rare := count < MOST:
+        often = f"in some steps, {len(calls):,} times in {round(case.periods[2]):,},"
     kind: Kind = "sync" if purpose == "sync" else "read_back"
     what = {"sync": "syncs", "scalar": "reads a value back"}.get(purpose, "reads values back")
     evidence = (
-        f"{what} {often} a step and waits {format_duration(waited)} for it; the device then has "
-        "nothing queued"
+        f"{what} {often} and waits {format_duration(waited)}{' a step' * is_rare} for it; the "
+        "device then has nothing queued"
     )
     fix = "drop it, or keep the values as tensors and read them once, at the step's end"
     if purpose == "sync":
         fix = "remove the `sync()`: work on one stream runs in order without it"
+    elif prints_a_tensor(sites[0].stacks[-1]) and count >= 2:
+        fix = "leave it out, or print its `to_data()`: printing a tensor reads each value by itself"
+    elif is_rare:
+        fix = "keep the values as tensors, and read them together and less often"
     elif case.trains and count < 1.5:
         fix = "keep it as a tensor, and read it only every tenth step or so"
     if purpose == "values":
