@@ -8,7 +8,7 @@ PROBES := cubectl/probes/c
 HOOKS := cubectl/probes/rust
 ORACLES := 'mesa-lavapipe>=26' libvulkan-loader 'spirv-tools>=2026' glslang libhwloc actionlint
 
-.PHONY: demo test test-real test-releases lint lint-c lint-rust bench gpu schemas docs screenshot vendor oracles record
+.PHONY: demo test builds test-real test-releases lint lint-c lint-rust bench gpu schemas docs screenshot vendor oracles record
 
 demo: .venv/installed
 	$(BIN)/cubectl explain configs/demo/faulty
@@ -17,6 +17,9 @@ demo: .venv/installed
 
 test: .venv/test-installed
 	$(BIN)/pytest
+
+builds: .venv/test-installed
+	$(BIN)/python -m tests.real_builds
 
 test-real: .venv/test-installed
 	$(BIN)/pytest -m real

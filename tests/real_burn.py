@@ -22,12 +22,16 @@ SOURCE = ROOT / "tests" / "burn_app"
 VARIABLES = {"DOCS_RS": "1", "CUDARC_CUDA_VERSION": "13000"}
 # Only 0.23 can give kernels their Rust lines.
 RELEASE_VARIABLES = {"0.22": {}, "0.23": {"CUBECL_DEBUG": "1"}}
+# No test spends time in these, and optimising them would take minutes.
+_IDLE = ["turso_core", "pliron-llvm", "burn-flex", "cubek-interpolate", "cubek-quant", "cubecl-cpp"]
+FOR_TESTS = [f"--config=profile.release.package.{name}.opt-level=0" for name in _IDLE]
 
 
 def _link(folder, features, variables, link_argument, hooked):
     environment, target = real_app.build_environment() | variables, folder / "target"
     cargo, options = find_oracle("cargo"), ["--release", "--features", ",".join(features)]
     if hooked:
+        options += FOR_TESTS
         build = prepare(CargoCommand.parse([cargo, "run", *options]), environment, folder)
         environment, target = environment | build.variables, build.target
     command = [cargo, "rustc", *options, "--quiet", "--target-dir", target]

@@ -82,6 +82,7 @@ def project(*, full=False, features=("fusion",)):
     if full:
         variables["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "3"
     else:
+        options += real_burn.FOR_TESTS
         variables["CARGO_TARGET_DIR"] = str(shared / "target")
     return Project(folder, [find_oracle("cargo"), "run", "--quiet", *options, "--"], variables)
 
