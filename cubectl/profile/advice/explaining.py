@@ -160,13 +160,14 @@ def _ranked(suspects: Iterable[Suspect], case: Case, is_trusted: bool) -> Iterat
 
 def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
     """None if it is not worth a change."""
-    if lacks_processors := case.is_crowded and _needs_overlap(one, case):
+    replayed = case.graph.gain_ns(one.change) if one.change and case.graph else None
+    if lacks_processors := case.is_crowded and _needs_overlap(one, case, replayed or 0):
         one = one._replace(is_predictable=False)
     gain, lost = one.gain_ns, min(one.lost_ns, case.step_ns)
     most: float
-    if one.change and case.graph:
+    if replayed is not None:
         # Even a replay that is off tells what the device hides.
-        most = max(case.graph.gain_ns(one.change), 0)
+        most = max(replayed, 0)
         gain = most if one.is_predictable and is_trusted else gain
         worth = most if one.is_predictable else _WORTH_OF_A_STAKE * most
         lost = lost if gain is not None else min(lost, most)
@@ -192,14 +193,14 @@ def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
     return _Weighed((one.is_urgent, capped, worth), one, finding, lacks_processors)
 
 
-def _needs_overlap(one: Suspect, case: Case) -> bool:
+def _needs_overlap(one: Suspect, case: Case, gain_ns: int) -> bool:
     """It gains by letting threads work side by side, and not by doing less."""
     if one.kind in ("read_back", "sync", "loader"):
         return True
     if not one.change or not case.graph or not np.any(one.change.dropped):
         return False
     waiting_still = case.graph.gain_ns(one.change._replace(dropped=False))
-    return waiting_still < (1 - _MOST_FROM_OVERLAP) * case.graph.gain_ns(one.change)
+    return waiting_still < (1 - _MOST_FROM_OVERLAP) * gain_ns
 
 
 def _heaviest(case: Case) -> tuple[Heavy, ...]:

@@ -113,7 +113,7 @@ def _plain_loop_ends(
 
 
 def _callers(origin: Origin | None) -> Stack:
-    """None for the backward pass, whose stacks do not say where the loop is."""
+    """Empty for the backward pass, whose stacks do not say where the loop is."""
     if not origin or origin.phase == "backward":
         return ()
     return tuple(frame for frame in reversed(origin.stack) if frame.is_own or frame.module)
