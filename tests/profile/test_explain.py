@@ -221,10 +221,12 @@ def test_time_within_the_backward_pass_is_not_the_program_s_own_code():
 
 
 def test_slow_steps_that_launch_more_are_promised_no_gain():
-    found = explained(job("rollout", trains=True, steps=40)).findings
-    [stall] = (one for one in found if one.kind == "periodic_stall")
+    trace = job("rollout", trains=True, steps=40)
+    [stall] = (one for one in explained(trace).findings if one.kind == "periodic_stall")
     assert (stall.place.line, stall.gain_ns) == (9, None)
-    assert stall.evidence.endswith("144 more launches")
+    assert "with 144 more launches" in stall.evidence
+    [account] = accounts_of(trace)
+    assert stall.fix in [one.fix for one in device_timeline(account).verdict.findings]
 
 
 def test_reads_in_every_tenth_step_are_not_told_to_be_so():

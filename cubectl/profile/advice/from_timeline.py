@@ -24,8 +24,6 @@ _TOLD_BY_THE_HOOKS = ("read_back", "host_stall", "leak", "pageable_upload")
 _ONLY_LOST_TIME = ("recompiling", "periodic_stall")
 # A shared machine makes some steps slow whatever the program does.
 _MORE_THAN_NOISE = 0.1
-# Of a step's launches.
-_FUSION_VARIES_BY = 0.1
 _GENERAL = ("stalls", "slowdown", "late_compilation")
 
 
@@ -39,8 +37,8 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         if found.fault == "recompiling" and origin and not _has_a_new_shape(case):
             yield _late(case, f"{found.text}, though no shape is new", found.lost_per_step_ns)
             continue
-        if found.fault in ("periodic_stall", "stalls") and (extra := _extra_work(case, found)):
-            yield extra
+        if found.more_launches:
+            yield _extra_work(case, found)
             continue
         allocates = "allocating" in (found.fault, found.cause)
         line = case.line_matching(r"memory_cleanup\(") if allocates else None
@@ -63,25 +61,19 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
         )
 
 
-def _extra_work(case: Case, found: Finding) -> Suspect | None:
-    """Slow steps that launch more, as for an evaluation or a rollout, are no stall to remove."""
-    steps, times = case.account.steps, case.account.durations_ns
-    if not steps or not found.usual_ns or not found.slow_ns:
-        return None
-    is_slow = 2 * times > found.usual_ns + found.slow_ns
-    slow, usual = (np.flatnonzero(steps.steady & own) for own in (is_slow, ~is_slow))
-    if not len(slow) or not len(usual):
-        return None
-    more = round(np.median(steps.sizes[slow]) - (size := np.median(steps.sizes[usual])))
-    if more <= _FUSION_VARIES_BY * size:
-        return None
-    known, in_slow = (_launches_by_stack(case, int(own[len(own) // 2])) for own in (usual, slow))
+def _extra_work(case: Case, found: Finding) -> Suspect:
+    """At the line that only the steps with more launches pass through."""
+    assert case.account.steps
+    steady = np.flatnonzero(case.account.steps.steady)
+    by_size = steady[np.argsort(case.account.steps.sizes[steady], kind="stable")].tolist()
+    usual, slow = by_size[len(by_size) // 4], by_size[-1 - (found.count or 0) // 2]
+    known, in_slow = _launches_by_stack(case, usual), _launches_by_stack(case, slow)
     new = {stack: count for stack, count in in_slow.items() if stack not in known}
     line = setting_apart(new.items(), known)
     return Suspect(
         found.fault,
-        f"{found.text}; those steps make {more:,} more launches",
-        "if that work can be done less often, as an evaluation can, do so",
+        found.text,
+        found.fix,
         found.lost_per_step_ns,
         next((stack for stack in new if line in stack), ()),
         line,

@@ -20,6 +20,8 @@ WORTH_ADVICE = 0.02
 _UNNAMED_STALL = 1 / 3
 _BLOCKED_SHARE = 0.2
 _TENSOR_SIZED = 1 << 16
+# Of a step's launches.
+_FUSION_VARIES_BY = 0.1
 _HOST_CAUSES = (Cause.LOADING, Cause.OWN_CODE, Cause.UNKNOWN)
 
 
@@ -168,7 +170,8 @@ def _trends(account: Account) -> Iterator[Evidence]:
         extra[Cause.COMPILING] = 0
         is_idle = 2 * extra[IDLE].sum() > extra.sum()
         # A longer input is more work, and no stall.
-        if account.steps.are_requests and trend.kind in ("stalls", "periodic_stall"):
+        is_stall = trend.kind in ("stalls", "periodic_stall")
+        if account.steps.are_requests and is_stall:
             continue
         if trend.kind == "stalls" and not is_idle:
             continue
@@ -178,6 +181,8 @@ def _trends(account: Account) -> Iterator[Evidence]:
             usual_ns, slow_ns = (
                 middle + sign * trend.slope_ns * (len(times) - 1) // 2 for sign in (-1, 1)
             )
+        sizes = account.steps.sizes[numbers]
+        more = round(np.median(sizes[trend.is_slow]) - (size := np.median(sizes[trend.is_usual])))
         yield Evidence(
             trend.kind,
             trend.lost_ns,
@@ -190,4 +195,5 @@ def _trends(account: Account) -> Iterator[Evidence]:
             slope_ns=trend.slope_ns,
             usual_ns=max(usual_ns, int(times.min())) if trend.slope_ns else usual_ns,
             slow_ns=slow_ns,
+            more_launches=more if is_stall and more > _FUSION_VARIES_BY * size else None,
         )

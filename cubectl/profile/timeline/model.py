@@ -241,6 +241,8 @@ class Evidence:
     slope_ns: int | None = None
     usual_ns: int | None = None
     slow_ns: int | None = None
+    more_launches: int | None = None
+    """In a slow step, if that does more work than a usual one and so is no stall."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -139,6 +139,14 @@ def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, s
                 "off, as in a leak",
                 "look for tensors that outlive their step, such as losses kept with their graph",
             )
+        case "periodic_stall" | "stalls" if found.more_launches:
+            some = f"{count:,} of {steps.steady:,} steps take"
+            which = f"one step in every {found.period} takes" if found.period else some
+            return (
+                f"{which} {slow} against {usual}, with {found.more_launches:,} more launches; "
+                f"that comes to {lost}",
+                "if that work can be done less often, as an evaluation can, do so",
+            )
         case "periodic_stall":
             return (
                 f"one step in every {found.period} takes {slow} against {usual} ({cause}), which "
