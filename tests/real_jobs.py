@@ -45,6 +45,7 @@ MISTAKES = {
     "same-prompt": ("encoder", []),
     "new-model": ("encoder", []),
     "round-trip": ("encoder", []),
+    "thawed-model": ("saliency", []),
     "leak": ("ladder", []),
 }
 

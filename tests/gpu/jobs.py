@@ -22,6 +22,7 @@ SIZES = {
     "decoder": "--layers 6 --width 512 --batch 8 --sequence 128 --words 32000 --steps 120",
     "server": "--layers 8 --width 1024 --batch 64 --threads 3 --steps 200",
     "encoder": "--layers 4 --width 256 --batch 16 --sequence 64 --steps 80",
+    "saliency": "--layers 8 --width 1024 --batch 256 --steps 80",
     "ladder": "--width 1024 --batch 4096 --heavy 2 --steps 6",
 }
 USUAL = ("fusion",)

@@ -263,6 +263,15 @@ def test_gradients_that_no_optimizer_takes_name_their_module_s_call(record, flag
 
 
 @pytest.mark.parametrize(
+    ("flags", "count"), [("--thawed-model", 1), ("", 0), ("--thawed-model --discard", 0)]
+)
+def test_weights_need_no_gradients_where_only_the_input_s_is_used(record, flags, count):
+    record(f"saliency {flags}")
+    places = [vars(one.line.place) for one in suspects() if one.kind == "unused_gradients"]
+    assert places == [place("mistake: thawed-model")] * count
+
+
+@pytest.mark.parametrize(
     ("flag", "comment", "words"),
     [
         ("head-loop", "mistake: head-loop", "a loop of 8 turns cuts"),

@@ -19,6 +19,11 @@ class TensorType(NamedTuple):
     def elements(self) -> int:
         return prod(self.shape)
 
+    @property
+    def size(self) -> int:
+        """In bytes, by the bits that the type's name has."""
+        return self.elements * int([*re.findall(r"\d+", self.dtype), 8][0]) // 8
+
 
 class Operation(NamedTuple):
     name: str

@@ -9,6 +9,7 @@ mod encoder;
 mod ladder;
 mod learner;
 mod options;
+mod saliency;
 mod server;
 
 use burn::tensor::Device;
@@ -24,6 +25,7 @@ fn main() {
         "encoder" => encoder::run(options, &device),
         "ladder" => ladder::run(options, &device),
         "learner" => learner::run(options, &device),
+        "saliency" => saliency::run(options, &device),
         "server" => server::run(options, &device),
         other => panic!("no job is called {other}"),
     }
