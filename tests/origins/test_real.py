@@ -243,6 +243,12 @@ def test_without_a_kept_graph_a_backward_pass_has_less_to_tidy_up(record):
     assert np.isin(passes["end"][-8:-4], gone["end"]).all()
 
 
+def test_a_model_that_is_made_once_is_not_waited_for(record):
+    record("encoder --steps 12 --new-model")
+    [anew] = repeating.new_models(case := latest_case())
+    assert anew.change.dropped.sum() >= case.graph.step_count
+
+
 def test_summing_a_loop_s_gradients_makes_it_no_recurrence(record):
     record("accumulation --layers 1 --row-loop")
     [loop] = (one for one in suspects() if one.kind == "small_launches")
@@ -263,10 +269,11 @@ def test_gradients_that_no_optimizer_takes_name_their_module_s_call(record, flag
 
 
 @pytest.mark.parametrize(
-    ("flags", "count"), [("--thawed-model", 1), ("", 0), ("--thawed-model --discard", 0)]
+    ("flags", "count"),
+    [("", 0), ("thawed-model", 1), ("thawed-model whole", 1), ("thawed-model discard", 0)],
 )
 def test_weights_need_no_gradients_where_only_the_input_s_is_used(record, flags, count):
-    record(f"saliency {flags}")
+    record(" --".join(["saliency", *flags.split()]))
     places = [vars(one.line.place) for one in suspects() if one.kind == "unused_gradients"]
     assert places == [place("mistake: thawed-model")] * count
 

@@ -196,11 +196,12 @@ class Case:
         return parts[ids]
 
     def scaled(self, test: Callable[[Origin], bool], factor: float) -> Change:
-        """Some origins make `factor` times as much work, on the host and the device."""
+        """Some origins make `factor` times as much work, on the host and the device. What is
+        gone is not waited for either."""
         assert self.graph
         tables = self.graph.pieces, self.graph.excerpt.work, self.graph.tasks
         pieces, work, slots = (1 - (1 - factor) * self.share(one["cause"], test) for one in tables)
-        return Change(pieces, work, lags=work, slots=slots)
+        return Change(pieces, work, self.waits_of(test) & (factor == 0), work, slots)
 
     def savings(self, change: Change) -> NDArray[np.float64]:
         """For each of the host's pieces, and then each of the device's."""

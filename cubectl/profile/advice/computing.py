@@ -173,9 +173,7 @@ def busiest_line(case: Case) -> Iterator[Suspect]:
     if (launches := sum(one.launches for one in own)) >= _MANY_LAUNCHES * case.step_count:
         origin = max(own, key=lambda one: one.launches).origin
         assert origin
-        change = case.scaled(lambda one: one.place == place, 0)._replace(
-            work=1.0, lags=1.0, slots=1.0
-        )
+        change = Change(case.scaled(lambda one: one.place == place, 0).pieces)
         each = sum(one.device_ns for one in own) / launches
         yield Suspect(
             "small_launches",

@@ -56,11 +56,11 @@ def changing_shapes(case: Case) -> Iterator[Suspect]:
         fix, gain = "pad it to a few fixed sizes", compiling - _padding_ns(case, root.sizes)
     elif _is_all_redone(case, varying):
         fix = "feed only what is new, and keep the rest in a cache of a fixed size"
-        gain = _gain_at_a_fixed_size(case, varying) or compiling + growth
+        gain = _gain_at_a_fixed_size(case, varying, growth) or compiling + growth
     else:
         fix = "allocate the longest once, and `slice_assign` into it"
         joins = [one for one in varying if one.is_joining]
-        gain = _gain_at_a_fixed_size(case, joins) or compiling
+        gain = _gain_at_a_fixed_size(case, joins, growth) or compiling
     stack = (fed or root.origin).stack
     line = case.line_to_change(stack) if fed else own_frames(stack)[0]
     kind: Kind = "growth" if grows else "changing_shapes"
@@ -97,7 +97,7 @@ def _is_all_redone(case: Case, varying: list[_Varying]) -> bool:
     return 2 * growing > sum(launches for _, launches in matmuls)
 
 
-def _gain_at_a_fixed_size(case: Case, shrinking: list[_Varying]) -> float | None:
+def _gain_at_a_fixed_size(case: Case, shrinking: list[_Varying], growth: float) -> float | None:
     """Nothing would be compiled, no new size would crowd the pools, and these would do little."""
     if not (graph := case.graph):
         return None
@@ -105,8 +105,8 @@ def _gain_at_a_fixed_size(case: Case, shrinking: list[_Varying]) -> float | None
     is_own = case.share(work["cause"], at(one.origin.stack for one in shrinking)) > 0
     small = _SMALL_KERNEL_NS / np.maximum(work["end"] - work["start"], _SMALL_KERNEL_NS)
     pieces = early_allocations(case) * (graph.pieces["state"] != State.COMPILING)
-    # The replay is of the last steps, which take longer than the mean one.
-    mean_step = case.step_ns * graph.unchanged_ns / graph.measured_ns
+    # The replay is of the last steps. Unless steps grow, they differ from the mean one by noise.
+    mean_step = graph.unchanged_ns * (case.step_ns / graph.measured_ns if growth else 1)
     return mean_step - graph.step_ns(Change(pieces, np.where(is_own, small, 1.0)))
 
 

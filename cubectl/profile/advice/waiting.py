@@ -172,7 +172,7 @@ def _without(case: Case, sites: list[_Site], *more: Stack) -> Change:
     def test(origin: Origin) -> bool:
         return is_there(origin) and not origin.flops and not in_a_library_s_module(origin.stack)
 
-    return case.scaled(test, 0)._replace(dropped=case.waits_of(test))
+    return case.scaled(test, 0)
 
 
 def _needless_wait(case: Case, sites: list[_Site], line: Frame | None) -> Suspect:
