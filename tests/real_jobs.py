@@ -46,6 +46,7 @@ MISTAKES = {
     "new-model": ("encoder", []),
     "round-trip": ("encoder", []),
     "thawed-model": ("saliency", []),
+    "cleanup": ("saliency", []),
     "leak": ("ladder", []),
 }
 

@@ -16,6 +16,7 @@ TRIALS = {
         (("accumulation", USUAL), ("accumulation+batch=64", USUAL), 4),
     ],
     "fusion": [((label, UNFUSED), (label, USUAL), 1) for label in ("decoder", "server")],
+    "reads": [(("accumulation", USUAL), ("accumulation+read-every=10", USUAL), 1)],
     "workers": [(("learner+slow-loader", USUAL), ("learner+slow-loader+workers=8", USUAL), 1)],
 }
 

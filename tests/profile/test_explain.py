@@ -512,8 +512,9 @@ def test_kernels_from_the_cache_take_time_to_load(cubectl):
 
 def test_cubecl_s_own_staging_of_uploads_is_promised_no_gain(cubectl):
     run = RECORDINGS / "origins" / "cuda-encoder"
-    [stall] = cubectl("profile", "timeline", run, "--json").json["verdict"]["findings"]
-    assert (stall["fault"], stall["cause"]) == ("periodic_stall", "allocating")
+    timeline = cubectl("profile", "timeline", run, "--json").json
+    assert "allocating" in timeline["verdict"]["text"]
+    assert timeline["verdict"]["findings"] == []
     assert [f for f in cubectl("explain", run, "--json").json["findings"] if f["gain_ns"]] == []
 
 

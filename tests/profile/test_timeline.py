@@ -67,10 +67,17 @@ def test_the_figures_of_a_known_program():
     assert timeline.devices[0].largest_gaps[0].host == "compiling"
 
 
-def reallocating(process, _):
-    process.allocate(1 << 30)
+def reallocating(process, _, size=1 << 30):
+    process.allocate(size)
     process.idle(MS, ALLOCATE)
-    process.allocate(-(1 << 30))
+    process.allocate(-size)
+
+
+def pinning(process, step):
+    """Host memory, of which the recording has only the calls. CubeCL does so by itself."""
+    if not step:
+        process.allocate(1 << 23)
+    process.idle(MS, ALLOCATE)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +89,8 @@ def reallocating(process, _):
         ({"each": lambda process, _: process.idle(9 * MS)}, "waits", ["host_stall"]),
         ({"each": lambda process, _: process.idle(9 * MS, COMPILE)}, "waits", ["recompiling"]),
         ({"each": reallocating}, "kernels", ["allocating"]),
+        ({"each": pinning}, "kernels", []),
+        ({"each": lambda process, step: reallocating(process, step, 64)}, "kernels", []),
         ({"each": lambda process, _: process.allocate(1 << 20)}, "kernels", ["leak"]),
         ({"each": lambda process, step: process.allocate((step < 4) << 24)}, "kernels", []),
         ({"each": lambda process, step: process.allocate((step == 9) << 24)}, "kernels", []),

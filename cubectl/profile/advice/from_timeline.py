@@ -7,13 +7,11 @@ import numpy as np
 
 from cubectl.profile.advice.case import Case
 from cubectl.profile.advice.stacks import own_frames, setting_apart
-from cubectl.profile.advice.stretch import MOST
 from cubectl.profile.advice.suspect import Suspect
 from cubectl.profile.host.graph import Change
 from cubectl.profile.host.script import State
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.origins import Origin, Stack, own_frame
-from cubectl.profile.model.pipeline import Work
 from cubectl.profile.model.trace import HostWork, Table, spans
 from cubectl.profile.origins.shares import shares_of
 from cubectl.profile.timeline.model import Finding
@@ -42,8 +40,6 @@ def timeline_findings(case: Case) -> Iterator[Suspect]:
             continue
         allocates = "allocating" in (found.fault, found.cause)
         line = case.line_matching(r"memory_cleanup\(") if allocates else None
-        if allocates and not line and found.fault != "growth" and _only_stages_uploads(case):
-            continue
         is_only_lost_time = found.fault in _ONLY_LOST_TIME and (line or not allocates)
         yield Suspect(
             found.fault,
@@ -87,17 +83,6 @@ def _launches_by_stack(case: Case, step: int) -> Counter[Stack]:
         for one in shares_of(case.trace.only(case.account.steps.launches_of(step))):
             counts[own_frames(one.origin.stack) if one.origin else ()] += one.launches
     return counts
-
-
-def _only_stages_uploads(case: Case) -> bool:
-    """CubeCL makes and frees pinned memory for them at its own pace, which no line can change."""
-    if not case.hooks:
-        return False
-    calls, tasks = case.account.lane.host_work(HostWork.ALLOCATING), case.hooks.tasks
-    calls = calls[case.account.steady_time.hold(calls["start"])]
-    uploading = Intervals.union(spans(tasks[tasks["work"] == Work.UPLOAD]))
-    total = int((calls["end"] - calls["start"]).sum())
-    return int(uploading.within(*spans(calls)).sum()) > MOST * total
 
 
 def lone_compilation(case: Case) -> Iterator[Suspect]:

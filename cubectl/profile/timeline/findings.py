@@ -7,6 +7,8 @@ import numpy as np
 
 from cubectl.profile.model.intervals import Intervals
 from cubectl.profile.model.launches import Integers
+from cubectl.profile.model.origins import Attributed
+from cubectl.profile.model.pipeline import Work
 from cubectl.profile.model.trace import CopyKind, HostWork, Table, spans
 from cubectl.profile.timeline import model
 from cubectl.profile.timeline.account import SHORT_GAP_NS, Account
@@ -22,6 +24,7 @@ _BLOCKED_SHARE = 0.2
 _TENSOR_SIZED = 1 << 16
 # Of a step's launches.
 _FUSION_VARIES_BY = 0.1
+_MOSTLY = 0.8
 _HOST_CAUSES = (Cause.LOADING, Cause.OWN_CODE, Cause.UNKNOWN)
 
 
@@ -62,13 +65,29 @@ def _recompiling(account: Account) -> Iterator[Evidence]:
 
 
 def _allocating(account: Account) -> Iterator[Evidence]:
-    # CubeCL 0.11 allocates a few bytes of metadata in each step on Vulkan, which no user can mend.
     memory = account.lane.memory
-    large = account.counts(memory["time"][memory["bytes"] >= _TENSOR_SIZED])[account.steady]
+    some, large = (
+        np.median(account.counts(memory["time"][memory["bytes"] >= least])[account.steady])
+        for least in (1, _TENSOR_SIZED)
+    )
+    # CubeCL 0.11 allocates a few bytes of metadata in each step on Vulkan, which no user can mend.
+    # Where no device memory changes, the calls are for pinned memory.
+    is_mendable = not len(memory) or large or (not some and _only_stages(account) is False)
     is_allocating = account.rows[account.steady, Cause.ALLOCATING] > 0
-    is_mendable = not len(memory) or np.median(large) > 0
     if account.steps and is_mendable and is_allocating.mean() > 0.5:
         yield Evidence("allocating", _lost(account, Cause.ALLOCATING))
+
+
+def _only_stages(account: Account) -> bool | None:
+    """CubeCL makes and frees pinned memory for copies at its own pace, which no line can change.
+    None without the hooks, which say what each call is for."""
+    trace = account.lane.whole
+    if not isinstance(trace, Attributed) or not trace.hooks:
+        return None
+    calls, tasks = account.lane.host_work(HostWork.ALLOCATING), trace.hooks.tasks
+    starts = calls["start"][account.steady_time.hold(calls["start"])]
+    copying = Intervals.union(spans(tasks[np.isin(tasks["work"], (Work.UPLOAD, Work.READ))]))
+    return bool(copying.hold(starts).sum() > _MOSTLY * len(starts))
 
 
 def _blocked(account: Account) -> Iterator[Evidence]:
@@ -175,6 +194,9 @@ def _trends(account: Account) -> Iterator[Evidence]:
             continue
         if trend.kind == "stalls" and not is_idle:
             continue
+        cause = IDLE.start + int(extra[IDLE].argmax()) if is_idle else int(extra.argmax())
+        if cause == Cause.ALLOCATING and trend.kind != "growth" and _only_stages(account):
+            continue
         slow_ns, usual_ns = (int(np.median(times[at])) for at in (trend.is_slow, trend.is_usual))
         if trend.slope_ns:
             middle = int(times.mean())
@@ -186,9 +208,7 @@ def _trends(account: Account) -> Iterator[Evidence]:
         yield Evidence(
             trend.kind,
             trend.lost_ns,
-            cause=cause_name(
-                IDLE.start + int(extra[IDLE].argmax()) if is_idle else int(extra.argmax())
-            ),
+            cause=cause_name(cause),
             count=int(trend.is_slow.sum()),
             period=trend.period,
             onset=None if trend.onset is None else int(numbers[trend.onset]) + 1,

@@ -140,11 +140,11 @@ def _words(found: model.Evidence, lost: str, steps: model.Steps) -> tuple[str, s
                 "look for tensors that outlive their step, such as losses kept with their graph",
             )
         case "periodic_stall" | "stalls" if found.more_launches:
+            more = counted(found.more_launches, "more launch", "more launches")
             some = f"{count:,} of {steps.steady:,} steps take"
             which = f"one step in every {found.period} takes" if found.period else some
             return (
-                f"{which} {slow} against {usual}, with {found.more_launches:,} more launches; "
-                f"that comes to {lost}",
+                f"{which} {slow} against {usual}, with {more}; that comes to {lost}",
                 "if that work can be done less often, as an evaluation can, do so",
             )
         case "periodic_stall":

@@ -91,7 +91,8 @@ pub fn run(options: &Options, plain: &Device) {
         } else if options.has("evaluate") {
             scores.push(model.valid().loss(held_out(plain), &positions, options));
         }
-        let value = total.into_scalar();
+        let is_read = step % options.number("read-every", 1) == 0;
+        let value = if is_read { total.into_scalar() } else { 0.0 };
         options.report_memory("step", device);
         report(step, began, value);
     }

@@ -1,4 +1,4 @@
-//! Reads the gradient of the input, and trains nothing. `--discard` reads no gradient at all.
+//! Takes the input's gradient, and trains nothing. `--whole` reads it as it is, and `--discard` not.
 
 use std::time::Instant;
 
@@ -32,11 +32,17 @@ pub fn run(options: &Options, device: &Device) {
         let input = Tensor::<2>::from_data(inputs[step % 7].clone(), device).require_grad();
         let score = model.forward(input.clone()).sum(); // mistake: thawed-model
         let gradients = score.backward();
+        let map = input.grad(&gradients).unwrap();
         let value = if options.has("discard") {
             score.into_scalar()
+        } else if options.has("whole") {
+            map.into_data().iter::<f32>().sum()
         } else {
-            input.grad(&gradients).unwrap().into_data().iter::<f32>().sum()
+            map.abs().mean().into_scalar()
         };
+        if options.has("cleanup") {
+            device.memory_cleanup(); // mistake: cleanup
+        }
         report(step, began, value);
     }
 }
