@@ -1,6 +1,9 @@
 """Each finding, on a simulated Burn whose true gains are found by running it mended."""
 
+import json
+import os
 import re
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -500,6 +503,20 @@ def test_real_burn_s_mistakes_are_named(cubectl, run, kind, mistake):
     own = next(one for one in found["findings"] if one["kind"] == kind)
     assert own["place"] == vars(real_jobs.line_of(f"mistake: {mistake}"))
     assert found["replay_ns"] == pytest.approx(found["step_ns"], rel=0.03)
+
+
+@pytest.mark.parametrize(("changed", "has_text"), [(0, True), (2**32, False)])
+def test_a_run_from_a_machine_without_the_sources_gets_their_text(cubectl, changed, has_text):
+    shutil.copytree(RECORDINGS / "origins" / "vulkan-server", "run")
+    stacks = json.loads((path := Path("run/run-1.stacks.json")).read_text())
+    for frame in stacks["programs"][0]["frames"]:
+        frame[4] = None
+    path.write_text(json.dumps(stacks))
+    Path("Cargo.toml").touch()
+    shutil.copytree(real_jobs.SOURCE / "src", "src")
+    os.utime("src/server.rs", (changed, changed))
+    found = {one["kind"]: one for one in cubectl("explain", "run", "--json").json["findings"]}
+    assert ("mistake: reload" in (found["recurring_upload"]["text"] or "")) == has_text
 
 
 def test_kernels_from_the_cache_take_time_to_load(cubectl):

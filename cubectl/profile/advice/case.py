@@ -46,6 +46,8 @@ class Circumstances:
     processors: int | None = None
     find_line: Callable[[str, Sequence[str]], Frame | None] = field(default=lambda *_: None)
     """The one line of some of the project's files that matches a regular expression."""
+    read_line: Callable[[Line], str | None] = field(default=lambda _: None)
+    """Its text, if its file has not changed since the run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +170,10 @@ class Case:
         stacks = (own_frames(one.origin.stack) for one in self.shares if one.origin)
         files = sorted({frame.file or "" for stack in stacks for frame in stack})
         return self.circumstances.find_line(pattern, files)
+
+    def text_of(self, frame: Frame) -> str | None:
+        """A run has none if it was recorded on a machine without the sources."""
+        return frame.text or (self.circumstances.read_line(frame.place) if frame.place else None)
 
     def origin(self, cause: int) -> Origin | None:
         return main_origin(self.trace.cause(cause)) if self.trace else None

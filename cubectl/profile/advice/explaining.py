@@ -179,10 +179,11 @@ def _weighed(one: Suspect, case: Case, is_trusted: bool) -> _Weighed | None:
     if most < WORTH_ADVICE * case.step_ns and not one.is_urgent and (one.lost_ns or one.change):
         return None
     line = one.line
+    text = case.text_of(line) if line else None
     finding = Finding(
         kind=one.kind,
         place=line.place if line else None,
-        text=line.text.strip() if line and line.text else None,
+        text=text.strip() if text else None,
         stack=plain_stack(one.stack),
         evidence=one.evidence,
         fix=one.fix,

@@ -165,7 +165,7 @@ def _maker(case: Case, leaking: list[tuple[Stack, int]]) -> Frame | None:
 def _keeper(case: Case, stack: Stack) -> Frame | None:
     """The line that puts the result of one of these lines into a collection."""
     for frame in own_frames(stack):
-        if re.search(_KEEPING, text := frame.text or ""):
+        if re.search(_KEEPING, text := case.text_of(frame) or ""):
             return frame
         if names := assigned(text):
             pattern = rf"{_KEEPING}.*\b(?:{'|'.join(names)})\b"

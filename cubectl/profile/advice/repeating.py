@@ -148,4 +148,4 @@ def _replacing_line(case: Case, least: float) -> Frame | None:
     lines = (
         own_frames(one.stack)[0] for one, rows in drops if len(rows) >= least * case.periods[2]
     )
-    return next((line for line in lines if line not in busy and assigned(line.text)), None)
+    return next((one for one in lines if one not in busy and assigned(case.text_of(one))), None)

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from cubectl.profile.advice.case import Circumstances
 from cubectl.profile.advice.explaining import explain
 from cubectl.profile.advice.model import Explanation
 from cubectl.profile.advice.what_if import Question
-from cubectl.profile.model.origins import Frame
+from cubectl.profile.model.origins import Frame, Line
 from cubectl.profile.timeline.account import Account
 from cubectl.profile.timeline.model import Timeline
 from cubectl.settings import Configuration
@@ -73,16 +75,30 @@ def _circumstances(inputs: Inputs, configuration: Configuration, device: str) ->
         logging=logging,
         has_compilation_cache=bool(file and file.get("compilation.cache")),
         find_line=lambda pattern, files: _only_line(project, pattern, files),
+        read_line=lambda place: _unchanged_line(project, place, record.started),
     )
 
 
+def _lines(project: Path, file: str) -> list[str]:
+    """A run may name any file, so only the project's are read."""
+    path = (project / file).resolve()
+    is_own = path.is_file() and path.is_relative_to(project.resolve())
+    return path.read_text(errors="replace").split("\n") if is_own else []
+
+
 def _only_line(project: Path, pattern: str, files: Sequence[str]) -> Frame | None:
-    paths = (project / file for file in files if (project / file).is_file())
     found = [
-        Frame("", str(path.relative_to(project)), number, is_own=True, text=line)
-        for path in paths
-        if path.resolve().is_relative_to(project.resolve())
-        for number, line in enumerate(path.read_text(errors="replace").splitlines(), start=1)
+        Frame("", file, number, is_own=True, text=line)
+        for file in files
+        for number, line in enumerate(_lines(project, file), start=1)
         if re.search(pattern, line.partition("//")[0])
     ]
     return found[0] if len(found) == 1 else None
+
+
+def _unchanged_line(project: Path, place: Line, started: str) -> str | None:
+    with suppress(IndexError, ValueError):
+        text = _lines(project, place.file)[place.line - 1]
+        if (project / place.file).stat().st_mtime <= datetime.fromisoformat(started).timestamp():
+            return text
+    return None
