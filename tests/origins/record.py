@@ -1,8 +1,8 @@
 """Records tests/recordings/origins/vulkan-* on lavapipe: `python -m tests.origins.record`.
 
 The others are from an H200: `memory` of tests/gpu/origins.py, 24 steps of the decoder of
-tests/gpu/jobs.py with a mistake, and tests/gpu/torch_ladder.py. cuda-encoder is that of
-tests/gpu/jobs.py on an H100.
+tests/gpu/jobs.py with a mistake, and tests/gpu/torch_ladder.py. From an H100 are cuda-encoder,
+that of tests/gpu/jobs.py, and cuda-cleanup, a small `saliency --cleanup`.
 """
 
 import gzip

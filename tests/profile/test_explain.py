@@ -535,6 +535,16 @@ def test_cubecl_s_own_staging_of_uploads_is_promised_no_gain(cubectl):
     assert [f for f in cubectl("explain", run, "--json").json["findings"] if f["gain_ns"]] == []
 
 
+def test_cleaning_the_pools_is_found_where_only_pinned_memory_is_made_anew(cubectl):
+    shutil.copytree(RECORDINGS / "origins" / "cuda-cleanup", "run")
+    shutil.copytree(real_jobs.SOURCE / "src", "src")
+    Path("Cargo.toml").touch()
+    found = cubectl("explain", "run", "--json").json
+    [first, *_] = found["findings"]
+    assert first["place"] == vars(real_jobs.line_of("mistake: cleanup"))
+    assert (first["kind"], first["gain_ns"] > found["step_ns"] / 2) == ("allocating", True)
+
+
 def test_what_is_kept_slows_allocating(cubectl):
     found = cubectl("explain", RECORDINGS / "origins" / "cuda-autodiff", "--json").json
     assert found["findings"][0]["kind"] == "needless_autodiff"
