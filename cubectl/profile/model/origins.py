@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -53,10 +53,15 @@ class Frame(NamedTuple):
 
     @property
     def short_name(self) -> str:
-        """`Block::forward` for `app::model::Block::forward::{{closure}}`."""
-        parts = [part for part in self.function.split("::") if not part.startswith("{")]
-        is_method = len(parts) > 1 and parts[-2][:1].isupper()
-        return "::".join(parts[-1 - is_method :])
+        return _short_name(self.function)
+
+
+@cache
+def _short_name(function: str) -> str:
+    """`Block::forward` for `app::model::Block::forward::{{closure}}`."""
+    parts = [part for part in function.split("::") if not part.startswith("{")]
+    is_method = len(parts) > 1 and parts[-2][:1].isupper()
+    return "::".join(parts[-1 - is_method :])
 
 
 Stack = tuple[Frame, ...]

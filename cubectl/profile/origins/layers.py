@@ -165,13 +165,14 @@ def _summed(
 ) -> dict[object, _Sum]:
     sums: dict[object, _Sum] = defaultdict(_Sum)
     for item in items:
-        operation = item.origin.operation
+        operation, place = item.origin.operation, item.origin.place
+        flops_ns = item.device_ns if operation and operation.flops else 0
         for each in (sums[key] for key in keys_of(item.origin)):
             each.phases[item.origin.phase] += item.device_ns
-            each.places[item.origin.place] += item.device_ns
+            each.places[place] += item.device_ns
             each.launches += item.launches
             each.flops += item.flops
-            each.flops_ns += item.device_ns if operation and operation.flops else 0
+            each.flops_ns += flops_ns
             is_known = each.ideal_ns is not None and item.ideal_ns is not None
             each.ideal_ns = (each.ideal_ns or 0) + (item.ideal_ns or 0) if is_known else None
     return sums
@@ -224,7 +225,9 @@ def _tree(items: Sequence[_Item]) -> Iterator[Row]:
         children[path[:-1]].append(path)
 
     def below(parent: tuple[Label, ...], depth: int) -> Iterator[Row]:
-        for path in sorted(children[parent], key=lambda path: (-sums[path].time, str(path[-1]))):
+        if len(paths := children[parent]) > 1:
+            paths.sort(key=lambda path: (-sums[path].time, str(path[-1])))
+        for path in paths:
             yield _row(path[-1], sums[path], depth)
             yield from below(path, depth + 1)
 
