@@ -219,6 +219,17 @@ def test_short_steps_are_no_turns_of_a_loop():
     assert [one for one in explained(burn.trace()).findings if "a loop" in one.evidence] == []
 
 
+def test_slow_early_steps_are_no_gain_of_a_fixed_size():
+    burn = Burn()
+    for burn.step in range(120):
+        burn.upload(line(10), size=8, quiet=2000 * (5 < burn.step < 30))
+        for number in range(200):
+            burn.operate(*in_the_model(30 + number % 18), name=f"Op{number % 18}")
+        burn.operate(*in_the_model(51), name="Cat", shape=(100 + burn.step,), time=5)
+        burn.read(line(40))
+    assert "growth" not in [one.kind for one in explained(burn.trace()).findings]
+
+
 def test_time_within_the_backward_pass_is_not_the_program_s_own_code():
     assert "host_code" not in [one.kind for one in explained(job("tidying", trains=True)).findings]
 
