@@ -10,13 +10,21 @@
 static PFN_vkGetInstanceProcAddr next_of_instance;
 static PFN_vkGetDeviceProcAddr next_of_device;
 static VkInstance instance;
-static VkDevice device;
 static VkQueue only_queue;
 static void *second_queue[1];
 static uint64_t first_ns;
 
 #define INSTANCE(name) ((PFN_##name)next_of_instance(instance, #name))
-#define DEVICE(name) ((PFN_##name)next_of_device(device, #name))
+
+/* Looked up with the device. Later that could deadlock: it takes the loader's lock, which a thread
+ * that destroys the device holds while it waits for the probe's. */
+#define EACH_BELOW(X)                                                                              \
+  X(vkGetDeviceQueue) X(vkQueueSubmit) X(vkQueueSubmit2) X(vkGetQueryPoolResults)                  \
+  X(vkGetCalibratedTimestampsEXT) X(vkCmdPipelineBarrier)
+#define DEVICE(name) below_##name
+#define DECLARE(name) static PFN_##name DEVICE(name);
+#define LOOK_UP(name) DEVICE(name) = (PFN_##name)next_of_device(*created, #name);
+EACH_BELOW(DECLARE)
 
 static uint32_t bits(void) { return (uint32_t)atoi(getenv("ODD_BITS")); }
 
@@ -58,7 +66,8 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
   PFN_vkCreateDevice create =
       (PFN_vkCreateDevice)link->pfnNextGetInstanceProcAddr(instance, "vkCreateDevice");
   VkResult result = create(physical, &real, allocator, created);
-  device = *created;
+  if (result != VK_SUCCESS) return result;
+  EACH_BELOW(LOOK_UP)
   return result;
 }
 
