@@ -24,6 +24,8 @@ def unused_gradients(case: Case) -> Iterator[Suspect]:
     if not (stretch := case.stretch):
         return
     is_backward = stretch.where(lambda one: one.phase == "backward")
+    if not is_backward.any():
+        return
     # A kernel outside of fusion hands its result back as a new tensor, which hides its inputs.
     if (is_backward & stretch.where(lambda one: name_of(one) == "Init")).any():
         return
